@@ -1,3 +1,5 @@
+// Package fakes is an Azure that runs on a laptop: an emulator of Azure
+// Resource Manager that the unmodified SDK and CLI talk to.
 package fakes
 
 import (
@@ -46,26 +48,18 @@ type Options struct {
 	Hosts []string
 }
 
+// Cluster is the Kubernetes behind a managed cluster. The emulator decides
+// which machines exist and what they are told; the Cluster runs them.
+type Cluster = emulator.Cluster
+
 // ClusterSpec is the managed cluster that a Cluster is started for.
-type ClusterSpec struct {
-	ID, Name, ResourceGroup, Region string
-	KubernetesVersion               string
-	// EntraToken is set if the cluster signs users in through Entra ID. Its API
-	// server should accept it as an administrator's bearer token.
-	EntraToken string
-}
+type ClusterSpec = emulator.ClusterSpec
+
+// Machine is what a scale set instance tells its kubelet.
+type Machine = emulator.Machine
 
 // Request is one that the emulator has answered.
-type Request struct {
-	// Operation is ARM's name for it, such as Microsoft.Compute/disks/write.
-	// It is empty for sign-in and control requests.
-	Method, Path, Operation string
-	// Status is 0 if the caller gave up first.
-	Status int
-}
-
-// String returns the method, the path and the status.
-func (r Request) String() string { return fmt.Sprintf("%s %s %d", r.Method, r.Path, r.Status) }
+type Request = emulator.Request
 
 // Azure is a running emulator.
 type Azure struct {
@@ -111,11 +105,7 @@ func (o Options) config() (emulator.Config, error) {
 	config := emulator.Config{
 		Token: "relapse-" + rand.Text(), Seed: o.Seed, PageSize: cmp.Or(o.PageSize, 100),
 		KubernetesVersion: strings.TrimPrefix(cmp.Or(o.KubernetesVersion, world.DefaultKubernetesVersion), "v"),
-		OnRequest: func(r emulator.Request) {
-			if o.OnRequest != nil {
-				o.OnRequest(Request(r))
-			}
-		},
+		StartCluster:      o.StartCluster, OnRequest: o.OnRequest,
 	}
 	if !regexp.MustCompile(`^1\.\d+\.\d+$`).MatchString(config.KubernetesVersion) {
 		return config, fmt.Errorf("%q is not a full Kubernetes version, such as %s", o.KubernetesVersion, world.DefaultKubernetesVersion)
@@ -123,20 +113,7 @@ func (o Options) config() (emulator.Config, error) {
 	if o.PageSize < 0 {
 		return config, fmt.Errorf("the page size %d is negative", o.PageSize)
 	}
-	if o.StartCluster != nil {
-		config.StartCluster = func(ctx context.Context, spec emulator.ClusterSpec) (emulator.Kubernetes, error) {
-			cluster, err := o.StartCluster(ctx, ClusterSpec(spec))
-			return kubernetes{cluster}, err
-		}
-	}
 	return config, nil
-}
-
-// kubernetes is a Cluster in the types of the package below this one.
-type kubernetes struct{ Cluster }
-
-func (k kubernetes) Boot(ctx context.Context, m emulator.Machine) error {
-	return k.Cluster.Boot(ctx, Machine(m))
 }
 
 // Endpoint is the URL of ARM and of the sign-in authority.

@@ -19,7 +19,7 @@ const clusterType = aksProvider + "/managedClusters"
 
 type clusterState struct {
 	// kubernetes is nil before the control plane is up, and without Config.StartCluster.
-	kubernetes  Kubernetes
+	kubernetes  Cluster
 	provisioned bool
 	poolsMade   int
 }

@@ -14,20 +14,31 @@ import (
 	"github.com/relapse/relapse/internal/armcontrol"
 )
 
-// Kubernetes is fakes.Cluster, which this package cannot import.
-type Kubernetes interface {
+// Cluster is the Kubernetes behind a managed cluster. The emulator decides
+// which machines exist and what they are told; the Cluster runs them.
+type Cluster interface {
+	// Kubeconfig is what the cluster's credential calls return.
 	Kubeconfig() []byte
+	// Boot starts a machine from a fresh image, in place of any of that name.
+	// It returns once the kubelet is started, which then registers its Node
+	// and keeps trying while it is refused.
 	Boot(ctx context.Context, m Machine) error
+	// Remove ends a machine and deletes its Node.
 	Remove(ctx context.Context, name string) error
+	// Declare tells AKS's node webhook which labels and taints belong to a
+	// pool. It changes no Node.
 	Declare(pool string, labels map[string]string, taints []corev1.Taint)
+	// Stop ends the cluster.
 	Stop(ctx context.Context) error
 }
 
-// Machine is fakes.Machine.
+// Machine is what a scale set instance tells its kubelet.
 type Machine struct {
-	Name              string
-	Pool              string
-	ProviderID        string
+	// Name is the name of the Node.
+	Name       string
+	Pool       string
+	ProviderID string
+	// Labels holds AKS's system labels as well as the pool's own.
 	Labels            map[string]string
 	Taints            []corev1.Taint
 	VMSize            string
@@ -35,11 +46,13 @@ type Machine struct {
 	KubernetesVersion string
 }
 
-// ClusterSpec is fakes.ClusterSpec.
+// ClusterSpec is the managed cluster that a Cluster is started for.
 type ClusterSpec struct {
 	ID, Name, ResourceGroup, Region string
 	KubernetesVersion               string
-	EntraToken                      string
+	// EntraToken is set if the cluster signs users in through Entra ID. Its API
+	// server should accept it as an administrator's bearer token.
+	EntraToken string
 }
 
 func (s *Server) startKubernetes(ctx context.Context, cluster *resource) error {
@@ -53,7 +66,7 @@ func (s *Server) startKubernetes(ctx context.Context, cluster *resource) error {
 	if cluster.body.Bool("properties.aadProfile.managed") {
 		spec.EntraToken = s.config.Token
 	}
-	var started Kubernetes
+	var started Cluster
 	err := s.unlocked(func() (err error) {
 		started, err = s.config.StartCluster(ctx, spec)
 		return err
@@ -107,7 +120,7 @@ func (s *Server) machine(pool, instance *resource) Machine {
 func (s *Server) boot(ctx context.Context, instances []*resource) error {
 	return s.onMachines(ctx, instances, func(pool, instance *resource) machineCall {
 		m, state := s.machine(pool, instance), instance.instance
-		return func(k Kubernetes) error {
+		return func(k Cluster) error {
 			if state.removed {
 				return nil
 			}
@@ -120,7 +133,7 @@ func (s *Server) boot(ctx context.Context, instances []*resource) error {
 func (s *Server) shutDown(ctx context.Context, instances []*resource) error {
 	return s.onMachines(ctx, instances, func(pool, instance *resource) machineCall {
 		name, state, needless := nodeName(instance), instance.instance, pool.parent.doomed > 0
-		return func(k Kubernetes) (err error) {
+		return func(k Cluster) (err error) {
 			if !needless && !state.removed {
 				err = k.Remove(ctx, name)
 				state.removed = err == nil
@@ -131,7 +144,7 @@ func (s *Server) shutDown(ctx context.Context, instances []*resource) error {
 }
 
 // machineCall runs without the server's lock, and with the instance's.
-type machineCall func(Kubernetes) error
+type machineCall func(Cluster) error
 
 // onMachines prepares a call for each instance of a pool, makes them a few at
 // a time, and tells done of each that succeeded.

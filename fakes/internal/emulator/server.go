@@ -11,6 +11,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"strings"
@@ -26,9 +27,9 @@ import (
 // Subscription is the one that GET /subscriptions lists. Any other id works too.
 const Subscription = "00000000-0000-0000-0000-000000000000"
 
-// Config shapes a Server. Only StartCluster may be left out.
+// Config shapes a Server. Only StartCluster and OnRequest may be left out.
 type Config struct {
-	StartCluster      func(context.Context, ClusterSpec) (Kubernetes, error)
+	StartCluster      func(context.Context, ClusterSpec) (Cluster, error)
 	OnRequest         func(Request)
 	Token             string
 	Seed              int64
@@ -36,11 +37,17 @@ type Config struct {
 	PageSize          int
 }
 
-// Request is one that has been answered. It is fakes.Request.
+// Request is one that the emulator has answered.
 type Request struct {
+	// Operation is ARM's name for it, such as Microsoft.Compute/disks/write.
+	// It is empty for sign-in and control requests.
 	Method, Path, Operation string
-	Status                  int
+	// Status is 0 if the caller gave up first.
+	Status int
 }
+
+// String returns the method, the path and the status.
+func (r Request) String() string { return fmt.Sprintf("%s %s %d", r.Method, r.Path, r.Status) }
 
 // Server is the emulator.
 type Server struct {
@@ -116,7 +123,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Told before the answer is sent, so that the caller's next request is never logged first.
 	out := &reporter{ResponseWriter: w, report: func(status int) {
 		event.Status = status
-		s.config.OnRequest(event)
+		if s.config.OnRequest != nil {
+			s.config.OnRequest(event)
+		}
 	}}
 
 	if _, pattern := s.mux.Handler(r); pattern != "" && !strings.Contains(r.URL.Path, "//") {

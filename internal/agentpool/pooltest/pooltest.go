@@ -5,7 +5,6 @@ package pooltest
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"path"
 	"slices"
 	"sync"
@@ -78,17 +77,8 @@ func emulate(t *testing.T, cluster fakes.Cluster, name string) *azure.Client {
 	Must(t, err)
 	t.Cleanup(cloud.CloseIdle)
 
-	type object = map[string]any
-	_, err = cloud.Do(ctx, http.MethodPut, cloud.GroupID(name), object{"location": "swedencentral"})
-	Must(t, err)
-	_, err = cloud.Do(ctx, http.MethodPut, cloud.GroupID(name)+"/providers/Microsoft.ContainerService/managedClusters/"+name, object{
-		"location": "swedencentral",
-		"identity": object{"type": "SystemAssigned"},
-		"properties": object{"dnsPrefix": name, "agentPoolProfiles": []object{
-			{"name": name, "mode": "System", "count": 1, "vmSize": "Standard_D4s_v5"},
-		}},
-	})
-	Must(t, err)
+	Must(t, cloud.CreateGroup(ctx, name, "swedencentral"))
+	Must(t, cloud.CreateCluster(ctx, azure.NewCluster{Group: name, Name: name, Region: "swedencentral", Pool: name, VMSize: "Standard_D4s_v5", Nodes: 1}))
 	bound, err := cloud.Bind(ctx, name, name)
 	Must(t, err)
 	return bound

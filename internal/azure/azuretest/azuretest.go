@@ -3,9 +3,6 @@ package azuretest
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
-	"net/http"
 	"testing"
 
 	"github.com/relapse/relapse/fakes"
@@ -39,13 +36,8 @@ func Start(t testing.TB, nodes int) *Cloud {
 	must(err)
 	t.Cleanup(az.CloseIdle)
 
-	az.ResourceGroup, az.Cluster = "test", "test"
-	_, err = az.Do(ctx, http.MethodPut, az.GroupID("test"), map[string]any{"location": "uksouth"})
-	must(err)
-	_, err = az.Do(ctx, http.MethodPut, az.ClusterID(), json.RawMessage(fmt.Sprintf(`{"location": "uksouth", "identity": {"type": "SystemAssigned"},
-		"properties": {"dnsPrefix": "test", "agentPoolProfiles": [{"name": "system", "mode": "System", "count": %d, "vmSize": "Standard_D16as_v5"}]}}`, nodes)))
-	must(err)
-
+	must(az.CreateGroup(ctx, "test", "uksouth"))
+	must(az.CreateCluster(ctx, azure.NewCluster{Group: "test", Name: "test", Region: "uksouth", Pool: "system", VMSize: "Standard_D16as_v5", Nodes: int32(nodes)}))
 	c := &Cloud{}
 	c.Client, err = az.Bind(ctx, "test", "test")
 	must(err)

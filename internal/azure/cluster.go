@@ -1,0 +1,58 @@
+package azure
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+)
+
+// CreateGroup makes a resource group.
+func (c *Client) CreateGroup(ctx context.Context, name, region string) error {
+	if _, err := c.Do(ctx, http.MethodPut, c.GroupID(name), map[string]any{"location": region}); err != nil {
+		return fmt.Errorf("create resource group %s: %w", name, err)
+	}
+	return nil
+}
+
+// NewCluster is a managed cluster with one system pool.
+type NewCluster struct {
+	Group, Name, Region string
+	// Version may be left to AKS.
+	Version      string
+	Pool, VMSize string
+	Nodes        int32
+}
+
+// CreateCluster makes a cluster in a group that exists, and waits for it.
+func (c *Client) CreateCluster(ctx context.Context, n NewCluster) error {
+	clusters, err := armcontainerservice.NewManagedClustersClient(c.Subscription, c.Credential, c.Options)
+	if err != nil {
+		return err
+	}
+	properties := &armcontainerservice.ManagedClusterProperties{
+		DNSPrefix: &n.Group,
+		AgentPoolProfiles: []*armcontainerservice.ManagedClusterAgentPoolProfile{{
+			Name:   &n.Pool,
+			Mode:   new(armcontainerservice.AgentPoolModeSystem),
+			Type:   new(armcontainerservice.AgentPoolTypeVirtualMachineScaleSets),
+			Count:  &n.Nodes,
+			VMSize: &n.VMSize,
+		}},
+	}
+	if n.Version != "" {
+		properties.KubernetesVersion = new(strings.TrimPrefix(n.Version, "v"))
+	}
+	poller, err := clusters.BeginCreateOrUpdate(ctx, n.Group, n.Name, armcontainerservice.ManagedCluster{
+		Location:   &n.Region,
+		Identity:   &armcontainerservice.ManagedClusterIdentity{Type: new(armcontainerservice.ResourceIdentityTypeSystemAssigned)},
+		Properties: properties,
+	}, nil)
+	if err != nil {
+		return Explain(err)
+	}
+	_, err = Wait(ctx, c, poller)
+	return err
+}

@@ -34,3 +34,6 @@ func Items(resource map[string]any, keys ...string) []map[string]any {
 func ETag(resource map[string]any) string {
 	return cmp.Or(Text(resource, "etag"), Text(resource, "eTag"), Text(resource, "properties", "eTag"))
 }
+
+// PoolOf returns the agent pool that a scale set belongs to, or "".
+func PoolOf(scaleSet map[string]any) string { return Text(scaleSet, "tags", "aks-managed-poolName") }

@@ -66,7 +66,7 @@ func FindExpired(ctx context.Context, az *azure.Client, now time.Time) (found Ex
 	for _, resource := range resources {
 		// AKS copies a pool's tags to its scale set, which goes with the pool.
 		id := text(resource, "id")
-		if due(resource) && !going[strings.ToLower(groupOf(id))] && tagOf(resource, "aks-managed-poolName") == "" {
+		if due(resource) && !going[strings.ToLower(groupOf(id))] && azure.PoolOf(resource) == "" {
 			found.Resources = append(found.Resources, id)
 		}
 	}

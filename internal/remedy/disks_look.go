@@ -22,7 +22,7 @@ func (r Disks) instances(ctx context.Context) ([]hazards.Instance, error) {
 	}
 	if r.Pool != "" {
 		sets = slices.DeleteFunc(sets, func(set map[string]any) bool {
-			return !strings.EqualFold(azure.Text(set, "tags", "aks-managed-poolName"), r.Pool)
+			return !strings.EqualFold(azure.PoolOf(set), r.Pool)
 		})
 		if len(sets) == 0 {
 			return nil, fmt.Errorf("cluster %s has no scale set for a pool named %q", r.Azure.Cluster, r.Pool)

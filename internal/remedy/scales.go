@@ -73,7 +73,7 @@ func (r Scales) judge(ctx context.Context, pool agentpool.Pool) (has int, why st
 		return 0, "", err
 	}
 	for _, set := range sets {
-		if strings.EqualFold(azure.Text(set, "tags", "aks-managed-poolName"), pool.Name) {
+		if strings.EqualFold(azure.PoolOf(set), pool.Name) {
 			instances, err := r.Azure.ListPath(ctx, azure.Text(set, "id")+"/virtualMachines")
 			if err != nil {
 				return 0, "", err

@@ -108,7 +108,7 @@ func (p preflight) instancesByPool(ctx context.Context) (map[string]float64, err
 	sets, err := p.azure.List(ctx, "virtualMachineScaleSets")
 	instances := map[string]float64{}
 	for _, set := range sets {
-		instances[strings.ToLower(azure.Text(set, "tags", "aks-managed-poolName"))], _ = azure.Field(set, "sku", "capacity").(float64)
+		instances[strings.ToLower(azure.PoolOf(set))], _ = azure.Field(set, "sku", "capacity").(float64)
 	}
 	return instances, err
 }

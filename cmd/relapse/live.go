@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/hazards"
 	"github.com/relapse/relapse/internal/kube"
 )
 
@@ -78,13 +74,5 @@ func (f *liveFlags) sameCluster(ctx context.Context, cluster *kube.Client, az *a
 	if err != nil {
 		return nil
 	}
-	ours := slices.ContainsFunc(hazards.Each(nodes.Items, hazards.FromNode), func(n hazards.Node) bool {
-		return strings.EqualFold(hazards.Segment(n.ProviderID, "resourceGroups"), az.NodeResourceGroup) &&
-			strings.EqualFold(hazards.Segment(n.ProviderID, "subscriptions"), az.Subscription)
-	})
-	if !ours {
-		return fmt.Errorf("context %s is not the AKS cluster %s: it has no node in %s; correct --cluster, or unset RELAPSE_CLUSTER to leave Azure out",
-			f.context, az.Cluster, az.NodeResourceGroup)
-	}
-	return nil
+	return az.SameCluster(f.context, nodes.Items)
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // CreateGroup makes a resource group.
@@ -55,4 +57,16 @@ func (c *Client) CreateCluster(ctx context.Context, n NewCluster) error {
 	}
 	_, err = Wait(ctx, c, poller)
 	return err
+}
+
+// SameCluster fails unless one of the nodes of a kubeconfig's context is a machine
+// of the client's cluster. With variables left over from another, a remedy would
+// read one cluster and change the machines of the other.
+func (c *Client) SameCluster(contextName string, nodes []corev1.Node) error {
+	group := strings.ToLower(c.GroupID(c.NodeResourceGroup)) + "/"
+	if slices.ContainsFunc(nodes, func(n corev1.Node) bool { return strings.Contains(strings.ToLower(n.Spec.ProviderID), group) }) {
+		return nil
+	}
+	return fmt.Errorf("context %s is not the AKS cluster %s: it has no node in %s; correct --cluster, or unset RELAPSE_CLUSTER and RELAPSE_RESOURCE_GROUP to leave Azure out",
+		contextName, c.Cluster, c.GroupID(c.NodeResourceGroup))
 }

@@ -53,11 +53,6 @@ func (c *Client) Fault(ctx context.Context, id string) (Fault, error) {
 	return call[Fault](ctx, c, http.MethodGet, FaultsPath+"/"+url.PathEscape(id), nil)
 }
 
-// Faults returns every fault that has not been removed.
-func (c *Client) Faults(ctx context.Context) ([]Fault, error) {
-	return call[[]Fault](ctx, c, http.MethodGet, FaultsPath, nil)
-}
-
 // RemoveFault ends a fault, releases what it holds, and returns it with its hits.
 func (c *Client) RemoveFault(ctx context.Context, id string) (Fault, error) {
 	return call[Fault](ctx, c, http.MethodDelete, FaultsPath+"/"+url.PathEscape(id), nil)

@@ -21,7 +21,6 @@ import (
 	"github.com/relapse/relapse/internal/hazards"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/world"
-	"github.com/relapse/relapse/reports"
 )
 
 // Cluster is the name of the Cluster, in the default namespace.
@@ -59,8 +58,8 @@ func Start(t *testing.T, version string) Management {
 	t.Cleanup(func() { _ = target.Close(context.Background()) })
 	w, err := target.Provision(t.Context(), world.Request{
 		Namespace: metav1.NamespaceDefault, Needs: []world.Need{world.ClusterAPI}, Params: map[string]string{"capiVersion": version},
-		Log:   func(name string) (io.WriteCloser, error) { return os.Create(filepath.Join(logs, name)) },
-		Event: func(reports.EventKind, string) {}, Conceal: func(string) {}, Fail: func(err error) { t.Error(err) },
+		Log:  func(name string) (io.WriteCloser, error) { return os.Create(filepath.Join(logs, name)) },
+		Fail: func(err error) { t.Error(err) },
 	})
 	if err != nil {
 		t.Fatal(err)

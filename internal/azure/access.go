@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
@@ -96,28 +95,28 @@ func (a *Access) Kubeconfig(ctx context.Context) ([]byte, error) {
 	return clientcmd.Write(*config)
 }
 
-// entraTokens caches, since the az credential starts a process for each token.
+// entraTokens are those for the API server. Each is concealed before its first use.
 type entraTokens struct {
 	credential azcore.TokenCredential
 	scope      string
 	conceal    func(string)
 
-	mu    sync.Mutex
-	token azcore.AccessToken
+	mu   sync.Mutex
+	last string
 }
 
 func (e *entraTokens) get(ctx context.Context) (string, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if time.Until(e.token.ExpiresOn) < 4*time.Minute {
-		token, err := e.credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{e.scope}})
-		if err != nil {
-			return "", fmt.Errorf("get an Entra token for the cluster: %w", err)
-		}
-		e.conceal(token.Token)
-		e.token = token
+	token, err := e.credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{e.scope}})
+	if err != nil {
+		return "", fmt.Errorf("get an Entra token for the cluster: %w", err)
 	}
-	return e.token.Token, nil
+	if token.Token != e.last {
+		e.conceal(token.Token)
+		e.last = token.Token
+	}
+	return token.Token, nil
 }
 
 type entraTransport struct {

@@ -46,7 +46,7 @@ func TestAccessToAnEntraClusterNeedsNoKubelogin(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.Credential, c.ResourceGroup, c.Cluster = &shortTokens{}, "g", "c"
+	c.Credential, c.ResourceGroup, c.Cluster = cached(&shortTokens{}), "g", "c"
 
 	var concealed []string
 	access, err := c.Access(t.Context(), func(secret string) { concealed = append(concealed, secret) })

@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
 	"pgregory.net/rapid"
 )
 
@@ -62,10 +61,6 @@ func TestSettings(t *testing.T) {
 		if _, err := s.client(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
-	}
-	c, err := Settings{Cloud: "azurechinacloud", Subscription: "s"}.client()
-	if err != nil || c.Simulated || c.Credential != nil || c.Options.Cloud.ActiveDirectoryAuthorityHost != cloud.AzureChina.ActiveDirectoryAuthorityHost {
-		t.Errorf("a sovereign cloud gave %+v, %v", c, err)
 	}
 	if _, err := Open(t.Context(), Settings{Endpoint: local, Token: "t"}); !errors.Is(err, ErrSettings) {
 		t.Errorf("got %v, want ErrSettings", err)

@@ -16,7 +16,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 )
 
@@ -43,15 +42,22 @@ type Settings struct {
 // Given a token it never touches the credential chain, and the chain's tokens
 // never go to an endpoint that is not Azure's.
 func Open(ctx context.Context, s Settings) (*Client, error) {
+	return open(ctx, s, func(o azcore.ClientOptions) (azcore.TokenCredential, error) {
+		return azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{ClientOptions: o})
+	})
+}
+
+func open(ctx context.Context, s Settings, chain func(azcore.ClientOptions) (azcore.TokenCredential, error)) (*Client, error) {
 	c, err := s.client()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrSettings, err)
 	}
 	if c.Credential == nil {
-		c.Credential, err = azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{ClientOptions: c.Options.ClientOptions})
+		credential, err := chain(c.Options.ClientOptions)
 		if err != nil {
 			return nil, fmt.Errorf("find Azure credentials: %w", err)
 		}
+		c.Credential = cached(credential)
 	}
 	if s.Cluster == "" {
 		c.ResourceGroup = s.ResourceGroup
@@ -138,10 +144,4 @@ func (s Settings) transport() (*http.Client, error) {
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 	transport.MaxIdleConnsPerHost = 16
 	return &http.Client{Transport: transport}, nil
-}
-
-type fixedToken string
-
-func (t fixedToken) GetToken(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) {
-	return azcore.AccessToken{Token: string(t), ExpiresOn: time.Now().Add(time.Hour)}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -16,6 +17,11 @@ import (
 )
 
 const clusterWrite = "Microsoft.ContainerService/managedClusters/write"
+
+// starvedPoolMade is the step of starved.yaml at which ARM has just accepted its pool.
+const starvedPoolMade = " 6"
+
+var expiredToken = armcontrol.Fault{Kind: armcontrol.Fail, Status: http.StatusUnauthorized, Code: "ExpiredAuthenticationToken"}
 
 func TestAKS(t *testing.T) {
 	t.Parallel()
@@ -47,6 +53,27 @@ func TestAKS(t *testing.T) {
 		e.inject(armcontrol.Fault{Kind: armcontrol.Throttle, Operation: "*/agentPools/write", Duration: armcontrol.Duration(10 * time.Millisecond)})
 		e.expect(4, "", e.onItsCluster("failing.yaml"), "TooManyRequests", "correlation id")
 	})
+	e.run("a quota is an error, though a check has broken", func(e *estate) {
+		e.inject(armcontrol.Fault{
+			Kind: armcontrol.FailOperation, Operation: "*/agentPools/write",
+			Code: "OperationNotAllowed", Message: "Operation could not be completed as it results in exceeding approved Total Regional Cores quota.",
+		})
+		e.expect(4, "", e.onItsCluster("starved.yaml"))
+		if check := e.refusedWith("OperationNotAllowed").Arms[0].Checks[0]; check.State != reports.StateBroken {
+			e.Errorf("the check is %s, so the verdict had no regression to pass over", check.State)
+		}
+	})
+	e.run("a token that expires in mid-run is an error, and clean finishes with a new one", func(e *estate) {
+		live, printed, resume := e.pause(starvedPoolMade, e.onItsCluster("starved.yaml")...)
+		renew := e.inject(expiredToken)
+		resume()
+		if code, output := e.finish(live, printed); code != 4 || !strings.Contains(output, "this remains") || !strings.Contains(output, "/agentPools/drill: ") {
+			e.Errorf("exit %d:\n%s", code, output)
+		}
+		e.refusedWith(expiredToken.Code)
+		renew()
+		e.clean("removed /subscriptions/", "/agentPools/drill")
+	})
 	e.run("a kill after the last change", func(e *estate) {
 		e.expect(killed, "kill 18", e.onItsCluster("azure.yaml"))
 		e.clean("/agentPools/drill", "/subnets/drill", "/disks/drill", "restored /subscriptions/", "restored nodes/")
@@ -63,14 +90,28 @@ func TestAKS(t *testing.T) {
 	e.run("the sweep goes by tags alone", sweepGoesByTags)
 }
 
-func (e *estate) inject(f armcontrol.Fault) {
+// inject starts a fault, which must have struck by its end, or by the test's.
+func (e *estate) inject(f armcontrol.Fault) (end func()) {
 	f, err := e.faults.AddFault(e.Context(), f)
 	e.must(err)
-	e.Cleanup(func() {
+	end = sync.OnceFunc(func() {
 		if f, err := e.faults.RemoveFault(context.Background(), f.ID); err != nil || f.Hits == 0 {
 			e.Errorf("the fault %+v never struck: %v", f, err)
 		}
 	})
+	e.Cleanup(end)
+	return end
+}
+
+// refusedWith returns the run's one result, which must be an error that Azure's support could look up.
+func (e *estate) refusedWith(code string) reports.Result {
+	e.Helper()
+	result := e.record().Results[0]
+	// The clean-up's own failure follows the first line.
+	if cause, _, _ := strings.Cut(result.Reason, "\n"); result.Verdict != reports.Error || !strings.Contains(cause, code) || !strings.Contains(cause, "correlation id") {
+		e.Errorf("want an error with %s and a correlation id, got %s: %s", code, result.Verdict, result.Reason)
+	}
+	return result
 }
 
 func sweepGoesByTags(e *estate) {

@@ -170,6 +170,19 @@ func (e *estate) relapse(mishap string, args ...string) (code int, output string
 	return e.finish(cmd, printed)
 }
 
+// pause starts relapse, and returns once it stands at that step of its journal.
+func (e *estate) pause(step string, args ...string) (_ *exec.Cmd, printed *bytes.Buffer, resume func()) {
+	e.Helper()
+	cmd, printed := e.command("pause"+step, args...)
+	stdin, err := cmd.StdinPipe()
+	e.must(err)
+	e.must(cmd.Start())
+	e.must(wait.PollUntilContextTimeout(e.Context(), 20*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		return os.Remove(filepath.Join(e.dir, "paused")) == nil, nil
+	}))
+	return cmd, printed, func() { e.must(stdin.Close()) }
+}
+
 // finish awaits a command, and searches all that it has written for secrets.
 func (e *estate) finish(cmd *exec.Cmd, printed *bytes.Buffer) (code int, output string) {
 	e.Helper()

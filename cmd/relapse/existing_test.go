@@ -1,18 +1,15 @@
 package main
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -55,19 +52,13 @@ func TestExisting(t *testing.T) {
 		}
 	})
 	e.run("beside a live run", func(e *estate) {
-		live, printed := e.command("pause"+briefChanged, brief...)
-		resume, err := live.StdinPipe()
-		e.must(err)
-		e.must(live.Start())
-		e.must(wait.PollUntilContextTimeout(e.Context(), 20*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-			return os.Remove(filepath.Join(e.dir, "paused")) == nil, nil
-		}))
+		live, printed, resume := e.pause(briefChanged, brief...)
 		e.clean("another relapse is using it")
 		e.expect(4, "", append(slices.Clone(brief), "--time-scale", "0.01", "--out", "second"), "still holds it")
 		if e.tier() != "silver" || e.snapshot()["leases default/relapse"] == nil {
 			e.Errorf("the live run has been disturbed:\n%s", e.changes())
 		}
-		e.must(resume.Close())
+		resume()
 		if code, output := e.finish(live, printed); code != 0 {
 			e.Errorf("exit %d:\n%s", code, output)
 		}

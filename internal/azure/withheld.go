@@ -1,19 +1,31 @@
 package azure
 
 import (
+	"errors"
 	"net/http"
 	"regexp"
 	"slices"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 )
 
-var withheld = regexp.MustCompile(`(?i)quota|allocation|capacity|SkuNotAvailable|throttl|TooManyRequests|AuthenticationToken`)
+var (
+	withheldCode = regexp.MustCompile(`(?i)quota|allocation|capacity|SkuNotAvailable|throttl|TooManyRequests|AuthenticationToken`)
+	// Compute's code for a quota is OperationNotAllowed, which has many other uses.
+	quotaMessage = regexp.MustCompile(`exceeding (approved .+ quota|quota limits)`)
+)
 
 // Withheld says whether err is throttling, a lack of quota or capacity, or an
 // expired credential.
 func Withheld(err error) bool {
-	if err == nil {
+	if errors.Is(err, errNoToken) {
+		return true
+	}
+	refusal, ok := errors.AsType[*azcore.ResponseError](err)
+	if !ok {
 		return false
 	}
-	status := Status(err)
-	return status == http.StatusTooManyRequests || status == http.StatusUnauthorized || slices.ContainsFunc(Codes(err), withheld.MatchString)
+	return refusal.StatusCode == http.StatusTooManyRequests || refusal.StatusCode == http.StatusUnauthorized ||
+		slices.ContainsFunc(Codes(err), withheldCode.MatchString) ||
+		slices.ContainsFunc(problems(refusal), func(p problem) bool { return quotaMessage.MatchString(p.Message) })
 }

@@ -63,6 +63,15 @@ func TestAKS(t *testing.T) {
 			e.Errorf("the check is %s, so the verdict had no regression to pass over", check.State)
 		}
 	})
+	e.run("a token that has expired is an error, and no wrong call", func(e *estate) {
+		renew := e.inject(expiredToken)
+		// Without a subscription the first request is for its name, before the plan is shown.
+		for _, subscription := range []string{"", e.azure.Subscription} {
+			e.expect(4, "", e.onNewCluster("nodes-pool-canary", "--subscription", subscription))
+			e.refusedWith(expiredToken.Code)
+		}
+		renew()
+	})
 	e.run("a token that expires in mid-run is an error, and clean finishes with a new one", func(e *estate) {
 		live, printed, resume := e.pause(starvedPoolMade, e.onItsCluster("starved.yaml")...)
 		renew := e.inject(expiredToken)

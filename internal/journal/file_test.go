@@ -84,6 +84,18 @@ func TestCleanWaitsForDeathAndRunsOnce(t *testing.T) {
 	}
 }
 
+func TestWhatIsKeptOutlastsTheRunUntilClean(t *testing.T) {
+	j := start(t)
+	ran := appending(t, j, "a")
+	j.scopes[0].Keep()
+	if err := j.Close(t.Context()); err != nil || ran() != "" {
+		t.Errorf("the run's end must leave it, and without complaint: %v", err)
+	}
+	if _, err := clean(t, Cleaner{}); err != nil || ran() != "a" {
+		t.Errorf("clean must undo it: %v", err)
+	}
+}
+
 func TestAJournalCutAnywhereYieldsItsWholeEntries(t *testing.T) {
 	j := start(t)
 	appending(t, j, "a", "b")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -96,6 +97,17 @@ func (b *bench) snapshot(paths ...string) func() {
 	}
 }
 
+// through sends all the scope's requests, the undo's too, by way of send.
+func (b *bench) through(send func(*http.Request, http.RoundTripper) (*http.Response, error)) {
+	var err error
+	b.scope.site.Kube, err = b.plane.Kube.Wrapped(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(req *http.Request) (*http.Response, error) { return send(req, next) })
+	})
+	must(b, err)
+	b.arm, err = b.scope.Kube()
+	must(b, err)
+}
+
 func (b *bench) crashAndClean() string {
 	b.Helper()
 	die(b.T, b.j)
@@ -124,6 +136,10 @@ func TestOnARealCluster(t *testing.T) {
 		"what cannot come back stays":        cannotComeBack,
 		"a guard in the way of an undo":      guardInTheWay,
 		"a cancelled write is still undone":  cancelledWrite,
+		"a write during the undo stays":      writeDuringUndo,
+		"a write that timed out is undone":   timedOutWrite,
+		"a key outlasts its Secret's undo":   keyOutlastsUndo,
+		"a pod is left to its controller":    controlledPod,
 		"cordons only":                       cordonsOnly,
 		"the arm's namespace takes one line": ownNamespace,
 	} {
@@ -323,27 +339,84 @@ func cancelledWrite(b *bench) {
 	ctx, cancel := context.WithCancel(b.Context())
 	defer cancel()
 	undone := make(chan error, 1)
-	slow, err := b.plane.Kube.Wrapped(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(req *http.Request) (*http.Response, error) {
-			if req.Method == http.MethodPost {
-				cancel()
-				go func() { undone <- b.scope.Undo(b.Context()) }()
-				time.Sleep(200 * time.Millisecond) // time for an undo to overtake it, if one can
-				if req.Context().Err() != nil {
-					b.Error("the write was cut off, so nobody knows whether it will land")
-				}
+	b.through(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if req.Method == http.MethodPost {
+			cancel()
+			go func() { undone <- b.scope.Undo(b.Context()) }()
+			time.Sleep(200 * time.Millisecond) // time for an undo to overtake it, if one can
+			if req.Context().Err() != nil {
+				b.Error("the write was cut off, so nobody knows whether it will land")
 			}
-			return next.RoundTrip(req)
-		})
+		}
+		return next.RoundTrip(req)
 	})
-	must(b, err)
-	b.scope.site.Kube = slow
-	arm, err := b.scope.Kube()
-	must(b, err)
-	_, _ = arm.Typed.CoreV1().ConfigMaps("default").Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "cancelled"}}, metav1.CreateOptions{})
+	_, _ = b.arm.Typed.CoreV1().ConfigMaps("default").Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "cancelled"}}, metav1.CreateOptions{})
 	must(b, <-undone)
 	if b.read(configMaps+"/cancelled") != nil {
 		b.Error("the write landed after its undo")
+	}
+}
+
+func writeDuringUndo(b *bench) {
+	b.they("POST", configMaps, "{metadata: {name: overtaken}, data: {a: one}}")
+	b.we("PATCH", configMaps+"/overtaken", "{data: {a: ours}}")
+	b.through(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if req.Method == http.MethodPatch {
+			b.they("PATCH", configMaps+"/overtaken", "{data: {a: theirs}}")
+		}
+		return next.RoundTrip(req)
+	})
+	must(b, b.scope.Undo(b.Context()))
+	if got := text(b.read(configMaps+"/overtaken"), "data", "a"); got != "theirs" {
+		b.Errorf("it holds %q", got)
+	}
+}
+
+func timedOutWrite(b *bench) {
+	b.through(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+		resp, err := next.RoundTrip(req)
+		if err == nil && req.Method == http.MethodPost {
+			resp.StatusCode = http.StatusGatewayTimeout
+		}
+		return resp, err
+	})
+	if err := b.try(b.arm, "POST", configMaps, "{metadata: {name: timed-out}}"); err == nil || b.read(configMaps+"/timed-out") == nil {
+		b.Fatalf("the write must land and fail: %v", err)
+	}
+	must(b, b.scope.Undo(b.Context()))
+	if b.read(configMaps+"/timed-out") != nil {
+		b.Error("it is still there")
+	}
+}
+
+func keyOutlastsUndo(b *bench) {
+	const secrets = "/api/v1/namespaces/default/secrets"
+	b.scope.site.Patience = 1
+	b.they("POST", secrets, "{metadata: {name: delayed}, stringData: {key: planted}}")
+	unchanged := b.snapshot(secrets+"/delayed", b.scope.keyPath())
+	b.we("DELETE", secrets+"/delayed", "{}")
+	b.through(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if req.Method == http.MethodPost {
+			return nil, errors.New("the network is down")
+		}
+		return next.RoundTrip(req)
+	})
+	b.fails(b.scope.Undo(b.Context()), "the network is down")
+	b.crashAndClean()
+	unchanged()
+}
+
+func controlledPod(b *bench) {
+	const pods = "/api/v1/namespaces/default/pods"
+	b.they("POST", configMaps, "{metadata: {name: owner}}")
+	owner, err := b.scope.get(b.Context(), configMaps+"/owner")
+	must(b, err)
+	b.they("POST", pods, fmt.Sprintf(`{spec: {containers: [{name: c, image: i}]}, metadata: {name: owned,
+		ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: %q, controller: true}]}}`, text(owner, "metadata", "uid")))
+	b.we("DELETE", pods+"/owned", "{}")
+	must(b, b.scope.Undo(b.Context()))
+	if b.read(pods+"/owned") != nil {
+		b.Error("the undo brought it back, beside the one that its controller would make")
 	}
 }
 

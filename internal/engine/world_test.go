@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -26,15 +25,7 @@ import (
 // plane is the real control plane that the tests share.
 var plane *controlplane.Plane
 
-func TestMain(m *testing.M) {
-	var err error
-	if plane, err = planetest.New(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer plane.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { planetest.Main(m, &plane) }
 
 // bench gives every arm the same plane. The scenarios here keep to their own
 // namespaces, their policies included.

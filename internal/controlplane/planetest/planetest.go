@@ -36,7 +36,20 @@ func StartWith(t testing.TB, options controlplane.Options) *controlplane.Plane {
 	return plane
 }
 
-// New returns a plane for a TestMain to share, and to close.
+// Main is the whole of a TestMain whose tests share the plane that it puts in shared.
+func Main(m *testing.M, shared **controlplane.Plane) {
+	plane, err := New()
+	if err != nil {
+		say(err.Error())
+		os.Exit(1)
+	}
+	defer plane.Close()
+	*shared = plane
+	m.Run()
+}
+
+// New returns a plane for the caller to close. An early exit of one of its
+// programs fails no test.
 func New() (*controlplane.Plane, error) {
 	return start(context.Background(), controlplane.Options{Fail: func(err error) { say(err.Error()) }})
 }

@@ -2,7 +2,6 @@ package admission
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -21,15 +20,7 @@ import (
 
 var plane *controlplane.Plane
 
-func TestMain(m *testing.M) {
-	var err error
-	if plane, err = planetest.New(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer plane.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { planetest.Main(m, &plane) }
 
 // secrets is the start of a webhook over the Secrets of the test's namespace.
 const secrets = `serveWebhook:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -24,15 +23,7 @@ import (
 
 var plane *controlplane.Plane
 
-func TestMain(m *testing.M) {
-	var err error
-	if plane, err = planetest.New(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer plane.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { planetest.Main(m, &plane) }
 
 func newArm(t *testing.T) *steptest.Arm {
 	kinds := Kinds()

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,13 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/rand"
-
 	"github.com/relapse/relapse/internal/checks"
 	"github.com/relapse/relapse/internal/scenario"
-	"github.com/relapse/relapse/internal/scratch"
 	"github.com/relapse/relapse/internal/step"
-	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 )
 
@@ -108,46 +103,6 @@ func (a *arm) enter(phase string) {
 	if a.engine.Progress != nil {
 		a.engine.Progress(a.job, a.record.Name, phase)
 	}
-}
-
-// open provisions a world and binds the scenario to it.
-func (a *arm) open(ctx context.Context, fail func(error), readOnly bool) error {
-	e, s := a.engine, a.job.Scenario
-	request := world.Request{
-		Scenario: s.Name, Namespace: "relapse-" + rand.String(10), Needs: s.Needs, Params: a.params(),
-		Region: a.job.Region, Seed: a.job.Seed, ReadOnly: readOnly,
-		Log: a.diary.log, Event: a.diary.add, Conceal: e.Secrets.Add, Fail: fail,
-	}
-	w, err := e.Target.Provision(ctx, request)
-	if err != nil {
-		return err
-	}
-	place := scenario.Place{Namespace: request.Namespace, Region: cmp.Or(w.Region, a.job.Region), Seed: a.job.Seed}
-	if z := w.Azure; z != nil {
-		place.Region, place.Subscription, place.Cluster = z.Region, z.Subscription, z.Cluster
-		place.ResourceGroup, place.NodeResourceGroup = z.ResourceGroup, z.NodeResourceGroup
-	}
-	a.region = place.Region
-	a.inner = &step.Inner{
-		World: w, Request: request, Timing: world.Timing{Intervals: e.Target.Traits().Intervals, Scale: e.TimeScale},
-		Began: a.diary.began, Secrets: &e.Secrets, Life: ctx, Dir: sync.OnceValues(a.unpack),
-	}
-	a.handle = step.NewArm(a.inner)
-	if a.script, err = s.Bind(request.Params, place, a.guarded()); err != nil {
-		return errors.Join(err, w.Close(context.WithoutCancel(ctx), false))
-	}
-	return nil
-}
-
-func (a *arm) unpack() (string, error) {
-	return a.job.Scenario.Unpack(func() (string, error) {
-		dir, err := scratch.New()
-		if err != nil {
-			return "", err
-		}
-		a.handle.Defer(func(context.Context) error { return dir.Remove() })
-		return dir.Join("catalog"), nil
-	})
 }
 
 // cleanUp runs to its end even after an interrupt.

@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
 
-	"github.com/relapse/relapse/internal/checks"
 	"github.com/relapse/relapse/internal/scenario"
 	"github.com/relapse/relapse/internal/step"
 	"github.com/relapse/relapse/reports"
@@ -53,44 +50,4 @@ func (a *arm) plan(ctx context.Context) (planned []Planned, err error) {
 		}
 	}
 	return planned, nil
-}
-
-// provision opens the arm's world. On a shared cluster it first waits its turn:
-// an arm that reaches beyond its namespace has the cluster to itself.
-func (a *arm) provision(ctx context.Context, fail func(error)) (release func(), err error) {
-	traits := a.engine.Target.Traits()
-	if !traits.Shared {
-		return func() {}, a.open(ctx, fail, false)
-	}
-	alone, writes := true, true
-	// Where relapse owns the cluster, meeting a need changes it: no use in asking.
-	if traits.Precious || len(a.job.Scenario.Needs) == 0 {
-		if err := a.open(ctx, fail, true); err != nil {
-			return nil, err
-		}
-		planned, err := a.plan(ctx)
-		if err = errors.Join(err, a.inner.World.Close(context.WithoutCancel(ctx), false)); err != nil {
-			return nil, err
-		}
-		alone = slices.ContainsFunc(planned, func(p Planned) bool { return p.ClusterWide })
-		writes = len(planned) > 0 || slices.ContainsFunc(slices.Concat(a.script.Expect, a.script.Keep), func(c checks.Check) bool { return c.DryRuns() })
-	}
-	var cluster string
-	if a.engine.Regional {
-		cluster = a.job.Region
-	}
-	held, _ := a.engine.clusters.LoadOrStore(cluster, &sync.RWMutex{})
-	turn := held.(*sync.RWMutex).RLocker()
-	if alone {
-		turn = held.(*sync.RWMutex)
-	}
-	turn.Lock()
-	if err = ctx.Err(); err == nil {
-		err = a.open(ctx, fail, !writes)
-	}
-	if err != nil {
-		turn.Unlock()
-		return nil, err
-	}
-	return turn.Unlock, nil
 }

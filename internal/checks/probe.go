@@ -2,8 +2,11 @@ package checks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/relapse/relapse/internal/step"
 	"github.com/relapse/relapse/internal/world"
@@ -66,14 +69,32 @@ func (p *Probe) UnmarshalNode(d yamlfile.Decoder, n yamlfile.Node) error {
 	return d.Decode(n, &p.claim)
 }
 
+// Holds says whether the check holds as things stand, with no time to come true.
+// One over a kind that is not served yet does not.
+func (p *Probe) Holds(ctx context.Context, arm *step.Arm) (bool, error) {
+	claim := p.claim
+	if claim.Eventually != nil {
+		claim.Eventually = new(*claim.Eventually)
+		claim.Eventually.Within = "0s"
+	}
+	if claim.Settles != nil {
+		claim.Settles = new(*claim.Settles)
+		claim.Settles.Within = "0s"
+	}
+	err := claim.decide(ctx, arm)
+	if _, unmet := errors.AsType[*UnmetError](err); unmet || meta.IsNoMatchError(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // Wait returns once the check holds, or an UnmetError. patience stands in for a
 // within that was left out, and bounds the repeating of a dry run.
 func (p *Probe) Wait(ctx context.Context, arm *step.Arm, patience world.Duration) error {
 	claim := p.claim
 	if claim.Eventually != nil {
-		condition := *claim.Eventually
-		condition.Within = condition.Within.Or(patience)
-		claim.Eventually = &condition
+		claim.Eventually = new(*claim.Eventually)
+		claim.Eventually.Within = claim.Eventually.Within.Or(patience)
 	}
 	deadline := time.Now().Add(step.Inside(arm).Timing.Of(patience))
 	for {

@@ -1,8 +1,14 @@
 package engine
 
 import (
+	"context"
+	"os"
+	"path/filepath"
 	"testing"
+	"time"
 
+	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/step"
 	"github.com/relapse/relapse/reports"
 )
 
@@ -89,4 +95,46 @@ expect: [{name: none, always: {of: NOTHING, all: size(objects) == 0}}]`, regress
 		"a kind that is not served":            {"expect: [{name: x, always: {of: {apiVersion: v1, kind: ConfigMapp}, all: size(objects) == 0}}]", failed, "ConfigMapp"},
 		"a need that is not met":               {"needs: [nodes]" + alwaysGold, reports.Skipped, "needs nodes: the bench has no nodes"},
 	}, func(t *testing.T, e experiment) { e.test(t) })
+}
+
+func TestACommandLandsOnlyIfItMakesItsCheckTrue(t *testing.T) {
+	const (
+		lead   = `{of: SETTINGS, each: "object.data.tier == 'lead'", within: 1s}`
+		before = `fault step 1 (run) shows no effect: "landed" held before the command`
+		after  = `fault step 1 (run) shows no effect: "landed" was not true`
+	)
+	// The command makes a file and waits until it is gone, and relay makes the change.
+	const command = `[sh, -c, "touch $RELAPSE_NAMESPACE; while [ -e $RELAPSE_NAMESPACE ]; do sleep 0.05; done"]`
+	relay := &action{func(ctx context.Context, arm *step.Arm) error {
+		dir, err := step.Inside(arm).Dir()
+		if err != nil {
+			return err
+		}
+		_, err = background(func(ctx context.Context, client *kube.Client, namespace string, _ int) bool {
+			file := filepath.Join(dir, namespace)
+			if _, err := os.Stat(file); err != nil {
+				time.Sleep(10 * time.Millisecond)
+				return true
+			}
+			setTier(ctx, client, namespace, "lead")
+			return os.Remove(file) != nil
+		}).Do(ctx, arm)
+		return err
+	}}
+	together(t, map[string]experiment{
+		"false, then true":     {lead, reports.Held, ""},
+		"true all along":       {"{of: SETTINGS, all: size(objects) == 1}", reports.Inconclusive, before},
+		"always true":          {"{always: {of: SETTINGS, all: size(objects) == 1, for: 0s}}", reports.Inconclusive, before},
+		"admitted all along":   {"{admits: OTHER}", reports.Inconclusive, before},
+		"at rest all along":    {"{settles: {of: SETTINGS, for: 100ms}}", reports.Inconclusive, before},
+		"false all along":      {"{of: NOTHING, all: size(objects) == 1, within: 200ms}", reports.Inconclusive, after},
+		"a kind not yet there": {"{of: {apiVersion: example.com/v1, kind: Later}, all: 'true'}", reports.Error, "(run): landed: "},
+	}, func(t *testing.T, c experiment) {
+		b := &bench{own: step.Kinds{"relay": relay}}
+		e := b.engine(t)
+		e.Control = false
+		want(t, e.Run(t.Context(), b.job(t, `  - relay: {}
+fault: [{run: {command: `+command+`, landed: `+c.body+`}}]
+expect: [{name: there, always: {of: SETTINGS, all: size(objects) == 1, for: 200ms}}]`)), c.verdict, c.reason)
+	})
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -158,7 +159,7 @@ func (a *arm) fault(ctx context.Context) error {
 		case done.err != nil:
 			return done.err
 		case done.acts && len(done.changed) == 0:
-			misses = append(misses, fmt.Sprintf("%s selected nothing, or changed nothing", done.name))
+			misses = append(misses, fmt.Sprintf("%s %s", done.name, cmp.Or(done.idle, "selected nothing, or changed nothing")))
 		}
 	}
 	if !acted {

@@ -33,6 +33,8 @@ type deed struct {
 	acts bool
 	// excused says that it failed in a way that mayFail names.
 	excused bool
+	// idle is the step's own account of why it changed nothing.
+	idle step.NoEffect
 }
 
 func (a *arm) steps(ctx context.Context, phase string, steps []scenario.Step) error {
@@ -55,6 +57,10 @@ func (a *arm) do(ctx context.Context, phase string, index int, s scenario.Step) 
 	}
 	a.diary.add(kind, done.name)
 	err := shielded(func() error { return a.perform(ctx, s, &done) })
+	if errors.As(err, &done.idle) {
+		a.diary.add(reports.EventNote, s.Kind+" "+string(done.idle))
+		return done
+	}
 	outcome := "changed " + checks.Enumerate(done.changed)
 	if err != nil {
 		done.excused = slices.ContainsFunc(codes(err), func(code string) bool {

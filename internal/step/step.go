@@ -30,3 +30,9 @@ type Change struct {
 	// ClusterWide is true for whatever lies outside the arm's namespace.
 	ClusterWide bool
 }
+
+// NoEffect is the error of a step that can say why it changed nothing. It is no
+// failure, but a fault that returns it did not land.
+type NoEffect string
+
+func (why NoEffect) Error() string { return string(why) }

@@ -21,11 +21,12 @@ type Run struct {
 	// Undo is a command that takes the change back. It is journalled first, and
 	// runs when the arm ends, or from `relapse clean` after a crash.
 	Undo []string `json:"undo,omitempty"`
-	// Landed is a check that shows the command's effect. A fault needs one.
+	// Landed is a check that shows the command's effect: it must not hold
+	// before the command, and must after it. A fault needs one.
 	Landed *checks.Probe `json:"landed,omitempty"`
 }
 
-// Do reports a change only if landed holds, or was not asked for.
+// Do reports a change only if landed has come to hold, or was not asked for.
 func (r *Run) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	in := step.Inside(arm)
 	spec, log, err := r.spec(ctx, arm, "run")
@@ -33,6 +34,12 @@ func (r *Run) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 		return nil, err
 	}
 	defer log.Close()
+	var heldBefore bool
+	if r.Landed != nil {
+		if heldBefore, err = r.Landed.Holds(ctx, arm); err != nil {
+			return nil, fmt.Errorf("landed, before the command: %w", err)
+		}
+	}
 	if len(r.Undo) > 0 {
 		if err := in.World.Undo(r.Undo, spec.Dir); err != nil {
 			return nil, fmt.Errorf("journal the undo: %w", err)
@@ -47,11 +54,13 @@ func (r *Run) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	if err := child.Run(limited, spec); err != nil {
 		return nil, err
 	}
+	if heldBefore {
+		return nil, step.NoEffect(`shows no effect: "landed" held before the command too; check for something that the command changes`)
+	}
 	if r.Landed != nil {
 		err := r.Landed.Wait(ctx, arm, world.PodReady)
 		if unmet, ok := errors.AsType[*checks.UnmetError](err); ok {
-			arm.Logf("landed: %v", unmet)
-			return nil, nil
+			return nil, step.NoEffect(fmt.Sprintf(`shows no effect: "landed" was %v`, unmet))
 		} else if err != nil {
 			return nil, fmt.Errorf("landed: %w", err)
 		}

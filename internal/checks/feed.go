@@ -24,6 +24,8 @@ type feed struct {
 	*view
 	// version is how far the watch has come.
 	version string
+	// watching is false while there is no watch, and so writes may be waiting.
+	watching bool
 	// gap says why writes may have been missed.
 	gap string
 	// initial is the number of objects at the start of the fault.
@@ -73,6 +75,9 @@ func (o *Observer) follow(ctx context.Context, f *feed) error {
 
 func (o *Observer) drain(f *feed, stream watch.Interface) error {
 	defer stream.Stop()
+	o.locked(func() { f.watching = true })
+	defer o.locked(func() { f.watching = false })
+	o.wake()
 	for event := range stream.ResultChan() {
 		item, ok := event.Object.(*unstructured.Unstructured)
 		if event.Type == watch.Error || !ok {
@@ -123,7 +128,8 @@ func (o *Observer) relist(ctx context.Context, f *feed) error {
 }
 
 // catchUp returns once the feed has delivered all that a fresh read shows. A
-// watch that has gone silent therefore cannot pass for a quiet cluster.
+// watch that has gone silent therefore cannot pass for a quiet cluster. Nor can
+// one that is refused: no read shows an object that has come and gone.
 func (o *Observer) catchUp(ctx context.Context, f *feed) error {
 	if f.Azure != "" {
 		return o.relist(ctx, f)
@@ -139,7 +145,7 @@ func (o *Observer) catchUp(ctx context.Context, f *feed) error {
 		listed[keyOf(item.Object)] = true
 	}
 	caughtUp := func() bool {
-		return number(f.version) >= newest && !slices.ContainsFunc(f.objects, func(held any) bool {
+		return f.watching && number(f.version) >= newest && !slices.ContainsFunc(f.objects, func(held any) bool {
 			return !listed[keyOf(held.(object))] && number(text(held.(object), "metadata", "resourceVersion")) <= number(version)
 		})
 	}

@@ -171,6 +171,11 @@ func (o *Observer) deliver(f *feed, changes []change) {
 	if f != nil && o.maxObjects > 0 && !o.faultAt.IsZero() && len(f.keys)-f.initial > o.maxObjects {
 		o.stop(&RunawayError{f.Selection, o.maxObjects})
 	}
+	o.wake()
+}
+
+// wake has await look again.
+func (o *Observer) wake() {
 	select {
 	case o.changed <- struct{}{}:
 	default:

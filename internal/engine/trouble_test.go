@@ -68,6 +68,14 @@ func TestAWatchThatDrops(t *testing.T) {
 			}
 			want(t, badLine(expired).run(t, blip), reports.Inconclusive, "had a gap")
 		},
+		"is refused from then on": func(t *testing.T) {
+			refused := func(http.RoundTripper, *http.Request) (*http.Response, error) {
+				return answer(http.StatusForbidden, http.NoBody), nil
+			}
+			want(t, badLine(refused).run(t, `
+exercise: [{drop: {}}, {apply: OTHER}, {delete: {of: &other {apiVersion: v1, kind: ConfigMap, name: other}}}]
+expect: [{name: none, always: {of: *other, all: size(objects) == 0, for: 1s}}]`), reports.Error, "watch ConfigMap other")
+		},
 		"goes silent": func(t *testing.T) {
 			want(t, badLine(nil).run(t, "exercise: [BREAK, HEAL]"+alwaysGold), reports.Inconclusive, "fell behind")
 		},

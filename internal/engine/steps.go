@@ -130,12 +130,19 @@ func codes(err error) []string {
 	return names
 }
 
-// shielded turns a panic in a user's code into an error, so that clean-up still runs.
-func shielded(do func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
-		}
+// shielded turns a panic in a user's code into an error, so that clean-up still
+// runs. The code gets a goroutine of its own, since t.Fatal would end the arm's.
+func shielded(do func() error) error {
+	result := make(chan error)
+	go func() {
+		err := errors.New("it ended its goroutine, as t.Fatal and t.Skip do")
+		defer func() {
+			if value := recover(); value != nil {
+				err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+			}
+			result <- err
+		}()
+		err = do()
 	}()
-	return do()
+	return <-result
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -202,6 +203,9 @@ func TestFailuresAroundTheExperiment(t *testing.T) {
 
 	asserting := &bench{asserts: []Assertion{{"in Go", func(context.Context, *step.Arm) error { return errors.New("not so") }}}}
 	want(t, asserting.run(t, alwaysGold), reports.Regressed, `"in Go" broke: not so`)
+
+	fatal := &bench{asserts: []Assertion{{"in Go", func(context.Context, *step.Arm) error { runtime.Goexit(); return nil }}}}
+	want(t, fatal.run(t, alwaysGold), reports.Regressed, "ended its goroutine")
 
 	ctx, interrupt := context.WithCancel(t.Context())
 	interrupted := &bench{own: step.Kinds{"interrupt": &action{func(context.Context, *step.Arm) error { interrupt(); return nil }}}}

@@ -18,24 +18,19 @@ type RemoveWebhook struct {
 }
 
 // Do deletes the configuration and reads back that it is gone.
-func (r *RemoveWebhook) Do(ctx context.Context, arm *step.Arm) (changed []string, err error) {
-	for _, k := range []configurationKind{mutating, validating} {
-		found, err := k.remove(ctx, arm, r.Name)
-		if err != nil {
-			return changed, err
-		}
-		if !found {
-			continue
+func (r *RemoveWebhook) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
+	return step.Each([]configurationKind{mutating, validating}, func(k configurationKind) ([]string, error) {
+		if found, err := k.remove(ctx, arm, r.Name); !found {
+			return nil, err
 		}
 		what := k.kind + "/" + r.Name
 		switch _, err := k.client(arm).Get(ctx, r.Name, metav1.GetOptions{}); {
 		case apierrors.IsNotFound(err):
-			changed = append(changed, what)
+			return []string{what}, nil
 		case err != nil:
-			return changed, fmt.Errorf("read back %s: %w", what, err)
-		default:
-			arm.Logf("%s is still in force: a finalizer holds it, or it was made again", what)
+			return nil, fmt.Errorf("read back %s: %w", what, err)
 		}
-	}
-	return changed, nil
+		arm.Logf("%s is still in force: a finalizer holds it, or it was made again", what)
+		return nil, nil
+	})
 }

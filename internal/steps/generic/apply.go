@@ -27,28 +27,28 @@ type Apply struct {
 
 // Do names the objects that are new or differ from before.
 func (a *Apply) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	return forEach(a.Objects(), func(object *unstructured.Unstructured) (string, error) {
+	return step.Each(a.Objects(), func(object *unstructured.Unstructured) ([]string, error) {
 		client, err := manifest.Client(ctx, arm, object)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		var before *unstructured.Unstructured
 		if object.GetName() != "" {
 			if before, err = client.Get(ctx, object.GetName(), metav1.GetOptions{}); err != nil && !apierrors.IsNotFound(err) {
-				return "", err
+				return nil, err
 			}
 		}
 		after, err := manifest.Write(ctx, arm, client, object, false)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		if err := awaitEffect(ctx, arm, after); err != nil {
-			return "", fmt.Errorf("%s: %w", manifest.Name(after), err)
+			return nil, fmt.Errorf("%s: %w", manifest.Name(after), err)
 		}
 		if before != nil && reflect.DeepEqual(substance(before), substance(after)) {
-			return "", nil
+			return nil, nil
 		}
-		return manifest.Name(after), nil
+		return []string{manifest.Name(after)}, nil
 	})
 }
 

@@ -27,7 +27,7 @@ func writeSelected(ctx context.Context, arm *step.Arm, of checks.Selection, w wr
 	if len(items) == 0 {
 		arm.Logf("there is no %s", of)
 	}
-	return forEach(items, func(item unstructured.Unstructured) (string, error) {
+	return step.Each(items, func(item unstructured.Unstructured) ([]string, error) {
 		var changed bool
 		var err error
 		if of.Azure != "" {
@@ -38,9 +38,9 @@ func writeSelected(ctx context.Context, arm *step.Arm, of checks.Selection, w wr
 			changed, err = w.object(ctx, client, &item)
 		}
 		if !changed {
-			return "", err
+			return nil, err
 		}
-		return nameIn(of, &item), err
+		return []string{nameIn(of, &item)}, err
 	})
 }
 

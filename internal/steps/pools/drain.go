@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/relapse/relapse/internal/remedy"
 	"github.com/relapse/relapse/internal/step"
 	"github.com/relapse/relapse/internal/world"
@@ -27,13 +29,13 @@ func (d *DrainNodes) Plan(context.Context, *step.Arm) ([]step.Change, error) {
 }
 
 // Do names the Nodes that it closed and the pods that have gone.
-func (d *DrainNodes) Do(ctx context.Context, arm *step.Arm) (changed []string, err error) {
+func (d *DrainNodes) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	nodes, err := d.nodes(ctx, arm)
 	if err != nil {
 		return nil, err
 	}
 	drainer := remedy.Drainer{Kube: step.Inside(arm).World.Kube, Force: d.Force, Timeout: limit(arm, d.Within)}
-	for _, node := range nodes {
+	return step.Each(nodes, func(node *corev1.Node) (changed []string, err error) {
 		evicted, err := drainer.Drain(ctx, node)
 		if err != nil {
 			return changed, fmt.Errorf("node %s: %w", node.Name, err)
@@ -49,6 +51,6 @@ func (d *DrainNodes) Do(ctx context.Context, arm *step.Arm) (changed []string, e
 		} else if !node.Spec.Unschedulable {
 			changed = append(changed, "Node/"+node.Name)
 		}
-	}
-	return changed, nil
+		return changed, nil
+	})
 }

@@ -95,6 +95,12 @@ func testStrip(t *testing.T, lab pooltest.Lab) {
 	if _, err := lab.Try(strip); !kube.Refused(err) {
 		t.Errorf("under AKS's webhook: %v", err)
 	}
+	_, err := lab.Try("stripNodes: {pool: strip, labels: role}")
+	for _, node := range lab.Nodes(t, "strip") {
+		if !kube.Refused(err) || !strings.Contains(err.Error(), node.Name) {
+			t.Errorf("%s was not tried: %v", node.Name, err)
+		}
+	}
 	lab.Do("updatePool: {name: strip, labels: {}, taints: []}")
 	changes(t, lab, 1, strip)
 	changes(t, lab, 0, strip)

@@ -43,14 +43,14 @@ func (s *StripNodes) Plan(context.Context, *step.Arm) ([]step.Change, error) {
 }
 
 // Do names the Nodes that were stored with less than they had.
-func (s *StripNodes) Do(ctx context.Context, arm *step.Arm) (changed []string, err error) {
+func (s *StripNodes) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	nodes, err := s.nodes(ctx, arm)
 	if err != nil {
 		return nil, err
 	}
 	client := arm.Kubernetes().CoreV1().Nodes()
-	for _, picked := range nodes {
-		err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	return step.Each(nodes, func(picked *corev1.Node) (changed []string, err error) {
+		err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 			node, err := client.Get(ctx, picked.Name, metav1.GetOptions{})
 			if err != nil {
 				return err
@@ -67,8 +67,8 @@ func (s *StripNodes) Do(ctx context.Context, arm *step.Arm) (changed []string, e
 		if err != nil {
 			return changed, fmt.Errorf("strip node %s: %w", picked.Name, err)
 		}
-	}
-	return changed, nil
+		return changed, nil
+	})
 }
 
 // strip edits node, and returns how much it took away.

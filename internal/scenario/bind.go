@@ -144,6 +144,10 @@ func (b binder) step(n yamlfile.Node, fault bool) (s Step, err error) {
 	if !known {
 		return s, name.Locate(suggest.Unknown("step", name.Value, slices.Collect(maps.Keys(b.kinds))))
 	}
+	prototype := reflect.Indirect(reflect.ValueOf(zero))
+	if !prototype.IsValid() {
+		return s, name.Errorf("the step %q is nil in Go; give a value of its type, as in &MyStep{}", name.Value)
+	}
 	s.Kind = name.Value
 	for _, holder := range []yamlfile.Node{n, fields} {
 		if codes, ok := holder.Get("mayFail"); ok {
@@ -153,9 +157,9 @@ func (b binder) step(n yamlfile.Node, fault bool) (s Step, err error) {
 		}
 	}
 	build := func() (step.Step, bool, error) {
-		action := reflect.New(reflect.Indirect(reflect.ValueOf(zero)).Type())
+		action := reflect.New(prototype.Type())
 		// What a user's prototype holds, such as a client, reaches each copy.
-		action.Elem().Set(reflect.Indirect(reflect.ValueOf(zero)))
+		action.Elem().Set(prototype)
 		timed, err := b.decode(fields.Without("mayFail"), action.Interface())
 		return action.Interface().(step.Step), timed, err
 	}

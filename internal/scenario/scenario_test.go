@@ -98,3 +98,11 @@ func TestAParamIsNeitherParsedNorExpandedAgain(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestANilStepIsAnErrorAtItsUse(t *testing.T) {
+	s := open(t, Cure{}, strings.Clone)
+	s.kinds["run"] = (*generic.Run)(nil)
+	if err := s.Check(nil); err == nil || !strings.Contains(err.Error(), `scenario.yaml:9:5: the step "run" is nil`) {
+		t.Errorf("got %v", err)
+	}
+}

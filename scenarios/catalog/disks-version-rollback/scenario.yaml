@@ -14,7 +14,7 @@ setup:
   - createPool: {name: blue, count: 1}
   - createPool: {name: green, count: 1}
   - runDiskDriver: {}
-  - apply: {file: workloads.yaml}
+  - apply: {file: ../disks-stale-attach-list/workloads.yaml}
   - wait:
       of: {apiVersion: v1, kind: Pod}
       all: objects.filter(pod, pod.status.phase == "Running").size() == 5

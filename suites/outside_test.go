@@ -49,21 +49,26 @@ func TestFromAnotherModule(t *testing.T) {
 		}
 		return all
 	}
-	const module = "github.com/relapse/relapse"
+	const module, suite = "github.com/relapse/relapse", "-test.run=TestChaos"
 	run(true, nil, "go", "mod", "edit", "-module=example.com/chaos", "-require="+module+"@v0.0.0", "-replace="+module+"="+repo)
 	run(true, nil, "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-tags=kustomize_disable_go_plugin_support", "-o", "chaos.test")
 
-	run(true, []string{"RELAPSE_REPEAT=2"}, "go", "tool", "ginkgo", "--procs=2", "./chaos.test")
+	run(true, []string{"RELAPSE_REPEAT=2"}, "go", "tool", "ginkgo", "--procs=2", "./chaos.test", "--", suite)
 	if got := verdicts(); got != "emptied-config held;emptied-config held;" {
 		t.Errorf("two processes left %s", got)
 	}
 
-	out := run(false, []string{"RELAPSE_REMEDY=none", "RELAPSE_CONTROL=never"}, "./chaos.test")
+	out := run(false, []string{"RELAPSE_REMEDY=none", "RELAPSE_CONTROL=never"}, "./chaos.test", suite)
 	if got := verdicts(); got != "emptied-config regressed;" || !strings.Contains(out, "REGRESSED") {
 		t.Errorf("with no remedy: %s\n%s", got, out)
 	}
 
-	if out := run(false, nil, "./chaos.test", "-ginkgo.label-filter=!config"); !strings.Contains(out, "no scenario ran") {
+	if out := run(false, nil, "./chaos.test", suite, "-ginkgo.label-filter=!config"); !strings.Contains(out, "no scenario ran") {
 		t.Errorf("with a filter that matches nothing:\n%s", out)
+	}
+
+	run(true, []string{"RELAPSE_PARALLEL=1"}, "./chaos.test", "-test.run=TestWithoutGinkgo")
+	if got := verdicts(); !strings.Contains(got, "emptied-config held;") || !strings.Contains(got, "admission-fail-closed-removed held;") {
+		t.Errorf("the library left %s", got)
 	}
 }

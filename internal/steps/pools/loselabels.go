@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"github.com/relapse/relapse/internal/armcontrol"
 	"github.com/relapse/relapse/internal/step"
+	"github.com/relapse/relapse/internal/yamlfile"
 )
 
 // LoseLabels makes machines that boot from now on register without their
@@ -20,6 +23,9 @@ type LoseLabels struct {
 	Pool Name `json:"pool,omitempty"`
 	// Instances narrows the loss to these decimal instance ids.
 	Instances []IDs `json:"instances,omitempty"`
+	// Below leaves out the instances from this id on. Set to the pool's size,
+	// it spares the machines that a remedy makes later.
+	Below int `json:"below,omitempty"`
 	// Chance is how likely a run is to have the loss at all, by region, as in
 	// "swedencentral=0.33,eastus2=0.05". A number alone is for every other
 	// region. The seed and the region decide.
@@ -30,9 +36,21 @@ type LoseLabels struct {
 	SurvivesReimage bool `json:"survivesReimage,omitempty"`
 }
 
-func (l *LoseLabels) idle() bool {
+// Validate refuses a bound that would be ignored.
+func (l *LoseLabels) Validate() error {
+	if l.Below < 0 || l.Below > 0 && l.Instances == nil {
+		return yamlfile.InField("below", errors.New(`it narrows "instances", and cannot be negative`))
+	}
+	return nil
+}
+
+func (l *LoseLabels) ids() []int {
 	ids, _ := numbers(l.Instances...) // UnmarshalText has vouched for them
-	return l.Instances != nil && len(ids) == 0 || l.Chance != nil && len(items(string(*l.Chance))) == 0
+	return slices.DeleteFunc(ids, func(id int) bool { return l.Below > 0 && id >= l.Below })
+}
+
+func (l *LoseLabels) idle() bool {
+	return l.Instances != nil && len(l.ids()) == 0 || l.Chance != nil && len(items(string(*l.Chance))) == 0
 }
 
 // Plan implements step.Planner.
@@ -69,11 +87,8 @@ func (l *LoseLabels) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 		}
 	}
 	loss := armcontrol.LabelLoss{
-		Region: cloud.Region, Pool: string(l.Pool), SurvivesReimage: l.SurvivesReimage,
+		Region: cloud.Region, Pool: string(l.Pool), Instances: l.ids(), SurvivesReimage: l.SurvivesReimage,
 		SystemLabels: items(strings.Join(l.SystemLabels, ",")),
-	}
-	if loss.Instances, err = numbers(l.Instances...); err != nil {
-		return nil, err
 	}
 	if loss, err = control.AddLabelLoss(ctx, loss); err != nil {
 		return nil, err

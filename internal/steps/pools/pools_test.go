@@ -75,7 +75,8 @@ func testLife(t *testing.T, lab pooltest.Lab) {
 
 func testLoss(t *testing.T, lab pooltest.Lab) {
 	changes(t, lab, 0, `loseLabels: {chance: "uksouth=1"}`)
-	changes(t, lab, 1, `loseLabels: {pool: loss, instances: "1, 2", chance: "swedencentral=1"}`)
+	changes(t, lab, 0, `loseLabels: {pool: loss, instances: 3, below: 3}`)
+	changes(t, lab, 1, `loseLabels: {pool: loss, instances: "1, 2, 3", below: 3, chance: "swedencentral=1"}`)
 	lab.Do("createPool: {name: loss, count: 4, labels: {role: w}}")
 	if got := roles(lab.Nodes(t, "loss")); got != "w,,,w" {
 		t.Fatalf("roles: %s", got)

@@ -35,6 +35,7 @@ func TestWhatHolds(t *testing.T) {
 		"denies": policy("CREATE") + `fault: [BREAK]
 expect: [{name: refused, denies: {message: "hands o.f", object: {apiVersion: v1, kind: ConfigMap, metadata: {name: other}}}}]`,
 		"a failure that mayFail names": "fault: [BREAK, {run: {command: [sh, -c, exit 7], mayFail: 7, landed: {of: SETTINGS, GOLD}}}]\nremedy: [HEAL]" + eventuallyGold,
+		"a wait that may time out":     "fault: [BREAK, {wait: {of: SETTINGS, GOLD, within: 200ms}, mayFail: Timeout}]\nremedy: [HEAL]" + eventuallyGold,
 		"the control's own params": `
 params: {tier: gold}
 control: {params: {tier: lead}}
@@ -91,6 +92,7 @@ expect: [{name: none, always: {of: NOTHING, all: size(objects) == 0}}]`, regress
 		"a remedy that fails":                  {"fault: [BREAK]\nremedy: [{run: {command: [sh, -c, 'echo no luck; exit 3']}}]" + eventuallyGold, failed, "no luck"},
 		"a remedy that hangs":                  {"fault: [BREAK]\nremedy: [{run: {command: [sleep, '600'], timeout: 200ms}}]" + eventuallyGold, failed, "timed out"},
 		"a failure that mayFail does not name": {"fault: [{run: {command: [sh, -c, exit 8], mayFail: 7, landed: {of: SETTINGS, GOLD}}}]" + alwaysGold, failed, "fault step 1 (run)"},
+		"a blind wait that may time out":       {"exercise: [{wait: {of: NOTHING, each: 'true', within: 200ms}, mayFail: Timeout}]" + alwaysGold, failed, "never saw"},
 		"a program that exits early":           {"exercise: [{start: {command: ['true'], ready: {of: SETTINGS, GOLD}}}]\nexpect: [{name: x, always: {of: SETTINGS, GOLD, for: 1m}}]", failed, "exited before the arm ended"},
 		"a kind that is not served":            {"expect: [{name: x, always: {of: {apiVersion: v1, kind: ConfigMapp}, all: size(objects) == 0}}]", failed, "ConfigMapp"},
 		"a need that is not met":               {"needs: [nodes]" + alwaysGold, reports.Skipped, "needs nodes: the bench has no nodes"},

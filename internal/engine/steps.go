@@ -127,6 +127,9 @@ func codes(err error) []string {
 	if exit, ok := errors.AsType[*child.ExitError](err); ok {
 		names = append(names, strconv.Itoa(exit.Code))
 	}
+	if unmet, ok := errors.AsType[*checks.UnmetError](err); ok && !unmet.Blind {
+		names = append(names, "Timeout")
+	}
 	return names
 }
 

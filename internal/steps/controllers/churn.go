@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/kubectl/pkg/util/podutils"
 
+	"github.com/relapse/relapse/internal/checks"
 	"github.com/relapse/relapse/internal/step"
 	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/internal/yamlfile"
@@ -23,7 +24,8 @@ import (
 
 // ChurnPods deletes pods one at a time, and waits for their owner to replace
 // each. The seed picks them, by their place in the order of names, so both arms
-// of a StatefulSet see the same moves.
+// of a StatefulSet see the same moves. A replacement that does not come in time
+// fails the step with the code Timeout.
 type ChurnPods struct {
 	// Selector is a label selector for the pods.
 	Selector string `json:"selector"`
@@ -54,6 +56,18 @@ func (c *ChurnPods) Validate() error {
 		return yamlfile.InField("until", errors.New("a move is not over until the replacement is Scheduled"))
 	}
 	return nil
+}
+
+// Plan keeps to the arm's namespace unless it cordons nodes, or is given another.
+func (c *ChurnPods) Plan(_ context.Context, arm *step.Arm) ([]step.Change, error) {
+	change := step.Change{Text: "delete pods with " + c.Selector}
+	if c.Namespace != "" && c.Namespace != step.Inside(arm).Request.Namespace {
+		change.Text, change.ClusterWide = change.Text+" in "+c.Namespace, true
+	}
+	if c.Move {
+		change.Text, change.ClusterWide = change.Text+", and cordon their nodes meanwhile", true
+	}
+	return []step.Change{change}, nil
 }
 
 // Do names each pod that it deleted.
@@ -96,7 +110,7 @@ func (c *ChurnPods) replace(ctx context.Context, arm *step.Arm, victim corev1.Po
 		return err
 	}
 	within, until := step.Inside(arm).Timing.Of(c.Within.Or(world.PodReady)), cmp.Or(c.Until, "Ready")
-	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, within, true, func(ctx context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, within, true, func(context.Context) (bool, error) {
 		pods, err := c.live(ctx, arm)
 		return slices.ContainsFunc(pods, func(p corev1.Pod) bool {
 			isNew := !slices.ContainsFunc(before, func(old corev1.Pod) bool { return old.UID == p.UID })
@@ -104,7 +118,7 @@ func (c *ChurnPods) replace(ctx context.Context, arm *step.Arm, victim corev1.Po
 		}), err
 	})
 	if wait.Interrupted(err) && ctx.Err() == nil {
-		return fmt.Errorf("no new pod with %s was %s within %s", c.Selector, until, within)
+		return &checks.UnmetError{After: within, Saw: fmt.Sprintf("no new pod with %s that was %s", c.Selector, until)}
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/relapse/relapse/fakes"
+	"github.com/relapse/relapse/internal/checks"
 	"github.com/relapse/relapse/internal/controlplane"
 	"github.com/relapse/relapse/internal/controlplane/planetest"
 	"github.com/relapse/relapse/internal/sim/nodes"
@@ -160,8 +162,18 @@ func TestChurnSaysWhenNothingReplacesAPod(t *testing.T) {
 		_, err := arm.Kubernetes().CoreV1().Pods(arm.NS).Create(t.Context(), &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, metav1.CreateOptions{})
 		return err == nil
 	})
-	if _, err := arm.Try("churnPods: {selector: app=a, within: 200ms}"); !strings.Contains(fmt.Sprint(err), "no new pod with app=a was Ready within 200ms") {
+	_, err := arm.Try("churnPods: {selector: app=a, within: 200ms}")
+	if _, unmet := errors.AsType[*checks.UnmetError](err); !unmet || !strings.Contains(err.Error(), "after 200ms; saw no new pod with app=a that was Ready") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestChurnSaysHowFarItReaches(t *testing.T) {
+	arm := newArm(t)
+	for churn, want := range map[ChurnPods]bool{{}: false, {Namespace: arm.NS}: false, {Namespace: "other"}: true, {Move: true}: true} {
+		if changes := must(churn.Plan(t.Context(), arm.Arm)); len(changes) != 1 || changes[0].ClusterWide != want {
+			t.Errorf("%+v plans %+v", churn, changes)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -121,6 +122,9 @@ func plan(ctx context.Context, arm *step.Arm, kind string, action step.Step) ([]
 // codes lists the names that mayFail can call an error by.
 func codes(err error) []string {
 	names := azure.Codes(err)
+	if status := azure.Status(err); status >= http.StatusBadRequest {
+		names = append(names, strconv.Itoa(status))
+	}
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		names = append(names, string(status.ErrStatus.Reason), strconv.Itoa(int(status.ErrStatus.Code)))
 	}

@@ -2,9 +2,9 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/relapse/relapse/fakes"
+	"github.com/relapse/relapse/internal/checks"
 	"github.com/relapse/relapse/internal/controlplane"
 	"github.com/relapse/relapse/internal/controlplane/planetest"
 	"github.com/relapse/relapse/internal/sim/nodes"
@@ -24,15 +25,7 @@ import (
 
 var plane *controlplane.Plane
 
-func TestMain(m *testing.M) {
-	var err error
-	if plane, err = planetest.New(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer plane.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { planetest.Main(m, &plane) }
 
 func newArm(t *testing.T) *steptest.Arm {
 	kinds := Kinds()
@@ -169,8 +162,18 @@ func TestChurnSaysWhenNothingReplacesAPod(t *testing.T) {
 		_, err := arm.Kubernetes().CoreV1().Pods(arm.NS).Create(t.Context(), &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, metav1.CreateOptions{})
 		return err == nil
 	})
-	if _, err := arm.Try("churnPods: {selector: app=a, within: 200ms}"); !strings.Contains(fmt.Sprint(err), "no new pod with app=a was Ready within 200ms") {
+	_, err := arm.Try("churnPods: {selector: app=a, within: 200ms}")
+	if _, unmet := errors.AsType[*checks.UnmetError](err); !unmet || !strings.Contains(err.Error(), "after 200ms; saw no new pod with app=a that was Ready") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestChurnSaysHowFarItReaches(t *testing.T) {
+	arm := newArm(t)
+	for churn, want := range map[ChurnPods]bool{{}: false, {Namespace: arm.NS}: false, {Namespace: "other"}: true, {Move: true}: true} {
+		if changes := must(churn.Plan(t.Context(), arm.Arm)); len(changes) != 1 || changes[0].ClusterWide != want {
+			t.Errorf("%+v plans %+v", churn, changes)
+		}
 	}
 }
 

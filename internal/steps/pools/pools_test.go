@@ -75,7 +75,8 @@ func testLife(t *testing.T, lab pooltest.Lab) {
 
 func testLoss(t *testing.T, lab pooltest.Lab) {
 	changes(t, lab, 0, `loseLabels: {chance: "uksouth=1"}`)
-	changes(t, lab, 1, `loseLabels: {pool: loss, instances: "1, 2", chance: "swedencentral=1"}`)
+	changes(t, lab, 0, `loseLabels: {pool: loss, instances: 3, below: 3}`)
+	changes(t, lab, 1, `loseLabels: {pool: loss, instances: "1, 2, 3", below: 3, chance: "swedencentral=1"}`)
 	lab.Do("createPool: {name: loss, count: 4, labels: {role: w}}")
 	if got := roles(lab.Nodes(t, "loss")); got != "w,,,w" {
 		t.Fatalf("roles: %s", got)
@@ -94,6 +95,12 @@ func testStrip(t *testing.T, lab pooltest.Lab) {
 	const strip = "stripNodes: {of: {apiVersion: v1, kind: Node, selector: agentpool=strip}, instances: 1, labels: role, taints: a}"
 	if _, err := lab.Try(strip); !kube.Refused(err) {
 		t.Errorf("under AKS's webhook: %v", err)
+	}
+	_, err := lab.Try("stripNodes: {pool: strip, labels: role}")
+	for _, node := range lab.Nodes(t, "strip") {
+		if !kube.Refused(err) || !strings.Contains(err.Error(), node.Name) {
+			t.Errorf("%s was not tried: %v", node.Name, err)
+		}
 	}
 	lab.Do("updatePool: {name: strip, labels: {}, taints: []}")
 	changes(t, lab, 1, strip)

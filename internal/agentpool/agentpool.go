@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -138,14 +139,18 @@ func (c Client) AwaitNodes(ctx context.Context, pool Pool, known []corev1.Node, 
 	return fresh, err
 }
 
-// Await polls until unmet returns nil, and otherwise reports its last error.
+// Await polls until unmet returns nil, and otherwise reports its last error. The
+// pauses grow, so that a long wait leaves a slow API server time for its work.
 func (c Client) Await(ctx context.Context, within time.Duration, unmet func(context.Context) error) error {
 	every := 200 * time.Millisecond
 	if c.Azure != nil {
 		every = c.Azure.PollEvery()
 	}
 	var last error
-	err := wait.PollUntilContextTimeout(ctx, every, within, true, func(context.Context) (bool, error) {
+	polling, cancel := context.WithTimeout(ctx, within)
+	defer cancel()
+	pauses := wait.Backoff{Duration: every, Factor: 1.1, Cap: max(every, 2*time.Second), Steps: math.MaxInt}
+	err := pauses.DelayFunc().Until(polling, true, true, func(context.Context) (bool, error) {
 		// The deadline ends the polling, but never a look that has begun.
 		last = unmet(ctx)
 		return last == nil, nil

@@ -22,7 +22,7 @@ setup:
   - apply: {file: workloads.yaml}
 
 fault:
-  - loseLabels: {pool: workloadpool, instances: "${{ lost }}", systemLabels: "${{ lostSystemLabels }}"}
+  - loseLabels: {pool: workloadpool, instances: "${{ lost }}", systemLabels: "${{ lostSystemLabels }}", below: "${{ nodes }}"}
   - scalePool: {name: workloadpool, count: "${{ nodes }}"}
   # Both tenants grow with the cluster. The stranger knows nothing of the pool.
   - patch:

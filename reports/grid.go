@@ -139,7 +139,7 @@ func (t tally) AlsoSkipped() int {
 
 func (r Run) missingShards() []string {
 	var present shards.Set
-	for _, source := range r.Sources() {
+	for _, source := range r.sources() {
 		if s := source.Shard; s != nil {
 			present.Add(s.Index, s.Count, s.Plan, source.Meta)
 		}

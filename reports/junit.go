@@ -11,7 +11,7 @@ import (
 // writeJUnit makes a suite of each source run. The suite names its run, so
 // that it is not taken for further evidence beside the record.
 func (r Run) writeJUnit(w io.Writer, missingShards []string) error {
-	sources := r.Sources()
+	sources := r.sources()
 	suites := make([]junit.Suite, len(sources))
 	for i, source := range sources {
 		suites[i] = junit.Suite{Name: "relapse", Timestamp: source.StartedAt, Properties: map[string]string{junit.RunProperty: source.ID}}

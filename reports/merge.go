@@ -13,13 +13,14 @@ import (
 // once. Each result keeps the date, meta and shard of its own run, so a merged
 // record can be merged again, also with its sources. Results come out in order
 // of scenario, target, region and repetition, however the work was split.
+// Merged lists their runs, even if there is only one.
 func Merge(runs ...Run) Run {
 	m := merger{index: map[string]int{}, seen: map[identity]bool{}}
 	for _, run := range runs {
 		m.add(run)
 	}
 	merged := m.header()
-	merged.Format = Format
+	merged.Format, merged.Merged = Format, m.sources
 	merged.Tests = m.tests
 	merged.Results = append([]Result{}, m.results...)
 	slices.SortStableFunc(merged.Results, func(a, b Result) int {
@@ -29,9 +30,9 @@ func Merge(runs ...Run) Run {
 	return merged
 }
 
-// Sources returns the runs that the From of each result and test points into:
+// sources returns the runs that the From of each result and test points into:
 // those of a merged record, or else the run itself.
-func (r Run) Sources() []Run {
+func (r Run) sources() []Run {
 	if len(r.Merged) > 0 {
 		return r.Merged
 	}
@@ -54,7 +55,7 @@ type merger struct {
 }
 
 func (m *merger) add(run Run) {
-	sources := run.Sources()
+	sources := run.sources()
 	from := make([]int, len(sources))
 	for i, source := range sources {
 		from[i] = m.addSource(source)
@@ -126,33 +127,11 @@ func (m *merger) header() Run {
 	id := identify(slices.Sorted(maps.Keys(m.index)))
 	merged := Run{
 		ID: fmt.Sprintf("merged-%x", id[:6]), StartedAt: m.sources[0].StartedAt,
-		Meta: maps.Clone(m.sources[0].Meta), Merged: m.sources,
+		Meta: maps.Clone(m.sources[0].Meta),
 	}
 	for _, source := range m.sources {
 		merged.absorb(source)
 		maps.DeleteFunc(merged.Meta, func(key, value string) bool { return source.Meta[key] != value })
 	}
 	return merged
-}
-
-// ExitCode is the status that a process should end with after this run: 130
-// if it was interrupted, else 1 for a regression, 4 for an error, 3 for an
-// inconclusive result or where nothing ran, and 0 otherwise.
-func (r Run) ExitCode() int {
-	t := tallyOf(r.Results)
-	switch {
-	case r.Interrupted:
-		return 130
-	case t.regressed > 0:
-		return 1
-	case t.errored > 0 || len(r.Errors) > 0:
-		return 4
-	case t.inconclusive > 0:
-		return 3
-	case len(r.Results) == 0 && r.Shard != nil:
-		return 0 // more shards than work; the others ran it all
-	case t.held == 0:
-		return 3
-	}
-	return 0
 }

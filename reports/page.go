@@ -80,7 +80,7 @@ func (r Run) writePage(w io.Writer) error {
 func (r Run) page() page {
 	p := page{
 		grid: newGrid(r.Results, maxPageRows, maxPagePlaces), Run: r, Verdict: r.verdict(),
-		Headline: r.headline(), Warnings: r.warnings(), Simulated: simulated(r.Results...), Sources: r.Sources(),
+		Headline: r.headline(), Warnings: r.warnings(), Simulated: simulated(r.Results...), Sources: r.sources(),
 	}
 	if p.Verdict == Held && len(p.Warnings) > 0 {
 		p.Verdict = Inconclusive

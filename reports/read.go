@@ -137,7 +137,7 @@ func (r Run) validate() error {
 	case r.Results == nil:
 		return errors.New(`the record has no "results"`)
 	}
-	sources := r.Sources()
+	sources := r.sources()
 	for _, source := range sources {
 		switch shard := source.Shard; {
 		case source.ID == "":

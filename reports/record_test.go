@@ -118,14 +118,20 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 	for _, runs := range [][]reports.Run{{full}, {bare}, {full, bare}, {{ID: "c", StartedAt: time.Now()}}} {
 		out := write(t, runs...)
 		got, err := reports.Read(filepath.Join(out.dir, "run.json"))
-		if diff := cmp.Diff(reports.Merge(runs...), got, cmpopts.EquateEmpty()); err != nil || diff != "" {
+		want := reports.Merge(runs...)
+		if len(runs) == 1 {
+			want.Merged = nil
+		}
+		if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); err != nil || diff != "" {
 			t.Errorf("%v\n%s", err, diff)
 		}
 		if strings.Contains(out.file("run.json"), "null") {
 			t.Errorf("a null in:\n%s", out.file("run.json"))
 		}
 	}
-	if diff := cmp.Diff(full, reports.Merge(full), cmpopts.SortSlices(func(a, b reports.Result) bool { return a.Scenario+a.Region < b.Scenario+b.Region })); diff != "" {
+	alone := reports.Merge(full)
+	alone.Merged = nil
+	if diff := cmp.Diff(full, alone, cmpopts.SortSlices(func(a, b reports.Result) bool { return a.Scenario+a.Region < b.Scenario+b.Region })); diff != "" {
 		t.Errorf("merging one run must lose nothing:\n%s", diff)
 	}
 }
@@ -148,7 +154,7 @@ func TestMergeIgnoresOrderGroupingAndCopies(t *testing.T) {
 			t.Fatal(diff)
 		}
 		for _, r := range got.Results {
-			if id := got.Sources()[r.From].ID; id != r.Reason {
+			if id := got.Merged[r.From].ID; id != r.Reason {
 				t.Fatalf("a result of run %s is put down to %s", r.Reason, id)
 			}
 		}

@@ -62,3 +62,25 @@ func (t tally) String() string {
 	}
 	return strings.Join(parts, ", ")
 }
+
+// ExitCode is the status that a process should end with after this run: 130
+// if it was interrupted, else 1 for a regression, 4 for an error, 3 for an
+// inconclusive result or where nothing ran, and 0 otherwise.
+func (r Run) ExitCode() int {
+	t := tallyOf(r.Results)
+	switch {
+	case r.Interrupted:
+		return 130
+	case t.regressed > 0:
+		return 1
+	case t.errored > 0 || len(r.Errors) > 0:
+		return 4
+	case t.inconclusive > 0:
+		return 3
+	case len(r.Results) == 0 && r.Shard != nil:
+		return 0 // more shards than work; the others ran it all
+	case t.held == 0:
+		return 3
+	}
+	return 0
+}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/relapse/relapse/internal/atomicfile"
 )
@@ -15,13 +16,19 @@ import (
 // Write merges runs, and puts run.json, junit.xml, report.md and report.html
 // in dir, which it makes if need be. Each file is replaced atomically, and one
 // that cannot be written does not hold back the others.
-func Write(dir string, runs ...Run) error { return Merge(runs...).writeFiles(dir, nil) }
-
-// WriteMerged is Write for runs that are meant to be all there is: a missing
-// shard is an error in junit.xml. A single shard writes its own with Write.
-func WriteMerged(dir string, runs ...Run) error {
+//
+// A record from Merge is taken to be all there is, so a shard that it lacks is
+// an error in junit.xml. A shard that writes its own record has no such error.
+func Write(dir string, runs ...Run) error {
 	run := Merge(runs...)
-	return run.writeFiles(dir, run.missingShards())
+	var missingShards []string
+	if slices.ContainsFunc(runs, func(r Run) bool { return len(r.Merged) > 0 }) {
+		missingShards = run.missingShards()
+	}
+	if len(run.Merged) == 1 {
+		run.Merged = nil // the header says the same
+	}
+	return run.writeFiles(dir, missingShards)
 }
 
 func (r Run) writeFiles(dir string, missingShards []string) error {

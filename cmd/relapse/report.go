@@ -31,7 +31,7 @@ in the report of the others.`,
 				return errors.Join(unreadable, fmt.Errorf("found no results in %q", paths))
 			}
 			merged := set.WithGaps()
-			if err := reports.WriteMerged(out, merged); err != nil {
+			if err := reports.Write(out, merged); err != nil {
 				return exitWith(exitError, err)
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "%s  %-10s %s\n", merged.Summary(false), "report", filepath.Join(out, "report.html"))

@@ -24,7 +24,7 @@ import (
 
 // Set is what some files and folders hold.
 type Set struct {
-	// Run is everything that could be read, merged.
+	// Run is everything that could be read, as reports.Merge returns it.
 	Run reports.Run
 	// Unreadable has an error for each file that could not be.
 	Unreadable []error
@@ -47,7 +47,8 @@ func Load(paths []string, trim func(*reports.Run)) Set {
 	// relapse's own JUnit is a rendering, and adds nothing to its record.
 	recorded := map[string]bool{}
 	for _, run := range l.records {
-		for _, source := range run.Sources() {
+		recorded[run.ID] = true
+		for _, source := range run.Merged {
 			recorded[source.ID] = true
 		}
 	}

@@ -117,7 +117,7 @@ func TestEachCaseHasTheDateOfItsSuite(t *testing.T) {
 		<testsuite><testcase name="2020"/><testcase name="2024"><failure/></testcase></testsuite></testsuites>`)}, nil)
 	expect(t, s, 0, 4)
 	for _, c := range s.Run.Tests {
-		if year := s.Run.Sources()[c.From].StartedAt.Format("2006"); year != c.Name {
+		if year := s.Run.Merged[c.From].StartedAt.Format("2006"); year != c.Name {
 			t.Errorf("a case of %s is dated %s", c.Name, year)
 		}
 	}
@@ -140,9 +140,9 @@ func TestLikeResultsOfOneFileEachCount(t *testing.T) {
 func TestOnlyMergedJUnitMissesShards(t *testing.T) {
 	run := runtest.Night("a", 1, 1)
 	run.Shard = &reports.Shard{Count: 2}
-	for want, write := range map[bool]func(string, ...reports.Run) error{false: reports.Write, true: reports.WriteMerged} {
+	for want, record := range map[bool]reports.Run{false: run, true: reports.Merge(run)} {
 		dir := t.TempDir()
-		must(t, write(dir, run))
+		must(t, reports.Write(dir, record))
 		data, err := os.ReadFile(filepath.Join(dir, "junit.xml"))
 		must(t, err)
 		if strings.Contains(string(data), "missing shard 1/2") != want {

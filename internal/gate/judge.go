@@ -23,7 +23,7 @@ const (
 // Judge holds the evidence against the policy, as of now.
 func (p Policy) Judge(set evidence.Set, now time.Time) Decision {
 	j := judge{
-		policy: p, now: now, run: set.Run, sources: set.Run.Sources(),
+		policy: p, now: now, run: set.Run,
 		covered: make([]bool, len(set.Run.Results)), counted: make([]bool, len(set.Run.Results)),
 		used: make([]bool, len(p.Waivers)),
 	}
@@ -55,10 +55,9 @@ func (p Policy) Judge(set evidence.Set, now time.Time) Decision {
 
 type judge struct {
 	Decision
-	policy  Policy
-	now     time.Time
-	run     reports.Run
-	sources []reports.Run
+	policy Policy
+	now    time.Time
+	run    reports.Run
 	// covered marks the results that a rule asked for, counted those that
 	// regions are compared by, and used the waivers that excused something.
 	covered, counted, used []bool
@@ -142,7 +141,7 @@ func (j *judge) regions() {
 			}
 			counts[cell] = count
 		}
-		if failed && !j.covered[i] && !seen[cell] && j.staleness(&j.sources[r.From]) == "" {
+		if failed && !j.covered[i] && !seen[cell] && j.staleness(&j.run.Merged[r.From]) == "" {
 			seen[cell] = true
 			ignored = append(ignored, cell.String())
 		}

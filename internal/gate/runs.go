@@ -12,7 +12,7 @@ func (j *judge) runs() {
 	filled, relevant := j.relevance()
 	var present shards.Set
 	matters := map[*shards.Split]bool{}
-	for i, source := range j.sources {
+	for i, source := range j.run.Merged {
 		if j.staleness(&source) != "" {
 			continue
 		}
@@ -47,12 +47,12 @@ func (j *judge) runs() {
 // relevance says which sources hold anything, and which of those hold
 // something that is not about another release.
 func (j *judge) relevance() (filled, relevant []bool) {
-	filled, relevant = make([]bool, len(j.sources)), make([]bool, len(j.sources))
+	filled, relevant = make([]bool, len(j.run.Merged)), make([]bool, len(j.run.Merged))
 	for i := range j.run.Results {
 		r := &j.run.Results[i]
 		filled[r.From] = true
 		relevant[r.From] = relevant[r.From] || slices.ContainsFunc(j.policy.Require, func(rule Rule) bool {
-			return len(rule.Scenarios) > 0 && rule.Match.mismatch(r, &j.sources[r.From]) == ""
+			return len(rule.Scenarios) > 0 && rule.Match.mismatch(r, &j.run.Merged[r.From]) == ""
 		})
 	}
 	for _, t := range j.run.Tests {

@@ -57,7 +57,7 @@ func (j *judge) samples(rule Rule) map[stats.Cell]*sample {
 			continue
 		}
 		j.covered[i] = j.covered[i] || admits(rule.Regions, r.Region)
-		source := &j.sources[r.From]
+		source := &j.run.Merged[r.From]
 		switch why := rule.Match.mismatch(r, source); {
 		case why != "":
 			note(&s.setAside, unmatched, why)

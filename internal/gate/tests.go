@@ -33,7 +33,7 @@ func (j *judge) tests(number int, rule Rule) {
 			samples[name] = &sample{}
 		}
 		verdict, reason := verdictOf(t)
-		j.admit(samples[name], &j.sources[t.From], zoneSkew, verdict, reason)
+		j.admit(samples[name], &j.run.Merged[t.From], zoneSkew, verdict, reason)
 	}
 	names := slices.SortedFunc(maps.Keys(samples), func(a, b testName) int {
 		return cmp.Or(cmp.Compare(a.class, b.class), cmp.Compare(a.name, b.name))

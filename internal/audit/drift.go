@@ -106,7 +106,7 @@ func (a *auditor) nodeDrift(n hazards.Node, pools []hazards.Pool) (why lack, lef
 }
 
 func driftHarm(d hazards.Drift) string {
-	switch labels, taints := len(d.Labels) > 0 || d.Zone != "", len(d.Taints) > 0; {
+	switch labels, taints := len(d.Labels) > 0 || d.Zoneless, len(d.Taints) > 0; {
 	case labels && taints:
 		return "Pods that select the pool cannot land on it, and pods that should stay off can."
 	case labels:

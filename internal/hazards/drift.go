@@ -65,15 +65,15 @@ type Drift struct {
 	// Labels and Taints are the pool's, where the node lacks them or has another value.
 	Labels map[string]string
 	Taints []corev1.Taint
-	// Zone is the fault domain that a node of a zonal pool has in place of a
-	// zone. The right value is not known, so only replacement cures it.
-	Zone string
+	// Zoneless marks a node of a zonal pool that has no zone, or a fault domain
+	// in its place. The right value is not known, so only replacement cures it.
+	Zoneless bool
 	// Unknown lists what the pool declares and a partial Node leaves open.
 	Unknown []string
 }
 
 // Found reports whether the node is proven to differ.
-func (d Drift) Found() bool { return len(d.Labels) > 0 || len(d.Taints) > 0 || d.Zone != "" }
+func (d Drift) Found() bool { return len(d.Labels) > 0 || len(d.Taints) > 0 || d.Zoneless }
 
 // String lists what the node lacks, as in "label role=web, taint gpu=true:NoSchedule".
 func (d Drift) String() string {
@@ -88,11 +88,18 @@ func (d Drift) String() string {
 	for _, taint := range d.Taints {
 		parts = append(parts, "taint "+taint.ToString())
 	}
-	if d.Zone != "" {
-		parts = append(parts, "an availability zone (it has "+corev1.LabelTopologyZone+"="+d.Zone+")")
+	if d.Zoneless {
+		part := "an availability zone"
+		if key, has := d.Node.zone(); has != "" {
+			part += " (it has " + key + "=" + has + ")"
+		}
+		parts = append(parts, part)
 	}
 	return strings.Join(parts, ", ")
 }
+
+// uninitializedTaint is on a new node until the cloud provider has given it its zone.
+const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
 // Compare holds a node against its pool. Whatever else the node carries is its own business.
 func Compare(p Pool, n Node) Drift {
@@ -100,7 +107,7 @@ func Compare(p Pool, n Node) Drift {
 	for key, want := range p.Labels {
 		switch has, ok := n.Labels[key]; {
 		case ok && has == want:
-		case !ok && n.LabelsPartial && key > n.LabelsUpTo:
+		case !ok && n.mayHaveLabel(key):
 			d.Unknown = append(d.Unknown, "label "+key)
 		default:
 			if d.Labels == nil {
@@ -119,10 +126,17 @@ func Compare(p Pool, n Node) Drift {
 			d.Taints = append(d.Taints, want)
 		}
 	}
-	slices.Sort(d.Unknown)
-	if zone := n.Labels[corev1.LabelTopologyZone]; len(p.Zones) > 0 && isNumber(zone) {
-		d.Zone = zone
+	switch key, zone := n.zone(); {
+	case len(p.Zones) == 0:
+	case zone != "":
+		d.Zoneless = isNumber(zone)
+	case slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool { return t.Key == uninitializedTaint }):
+	case n.mayHaveLabel(key) || n.TaintsPartial:
+		d.Unknown = append(d.Unknown, "label "+key)
+	default:
+		d.Zoneless = true
 	}
+	slices.Sort(d.Unknown)
 	return d
 }
 

@@ -2,6 +2,7 @@ package hazards
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -76,6 +77,28 @@ func TestDrifts(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestANodeOfAZonalPoolNeedsAZone(t *testing.T) {
+	const zone, beta = corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone
+	for name, c := range map[string]struct {
+		node           Node
+		lacks, unknown string
+	}{
+		"in a zone":         {node: Node{Labels: map[string]string{zone: "uksouth-1"}}},
+		"no label":          {lacks: "an availability zone"},
+		"old, in a zone":    {node: Node{Labels: map[string]string{beta: "uksouth-1"}}},
+		"old, in no zone":   {node: Node{Labels: map[string]string{beta: "0"}}, lacks: "an availability zone (it has " + beta + "=0)"},
+		"still starting":    {node: Node{Taints: []corev1.Taint{ParseTaint("node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule")}}},
+		"labels cut off":    {node: Node{LabelsPartial: true, LabelsUpTo: "role"}, unknown: "label " + zone},
+		"perhaps starting":  {node: Node{TaintsPartial: true}, unknown: "label " + zone},
+		"cut off after all": {node: Node{LabelsPartial: true, LabelsUpTo: "work"}, lacks: "an availability zone"},
+	} {
+		d := Compare(Pool{Zones: []string{"1"}}, c.node)
+		if d.String() != c.lacks || d.Found() != (c.lacks != "") || strings.Join(d.Unknown, ", ") != c.unknown {
+			t.Errorf("%s: lacks %q, and %q is unknown", name, d, d.Unknown)
 		}
 	}
 }

@@ -38,6 +38,18 @@ func (n Node) VM() (VM, bool) {
 	return ParseNodeName(n.Name)
 }
 
+// mayHaveLabel reports whether a label that is not there may have been cut off.
+func (n Node) mayHaveLabel(key string) bool { return n.LabelsPartial && key > n.LabelsUpTo }
+
+// zone returns the node's zone label. Before Kubernetes 1.17 it had only its beta name.
+func (n Node) zone() (key, value string) {
+	key = corev1.LabelTopologyZone
+	if n.Labels[key] == "" && n.Labels[corev1.LabelFailureDomainBetaZone] != "" {
+		key = corev1.LabelFailureDomainBetaZone
+	}
+	return key, n.Labels[key]
+}
+
 var (
 	// Scale sets, availability sets and pools of plain VMs, in that order.
 	linuxPool       = regexp.MustCompile(`^aks-([a-z][a-z0-9]{0,11})-[0-9]{8}-(vmss([0-9a-z]{6})?|[0-9]+|vms[0-9]+)$`)

@@ -132,7 +132,7 @@ func settled(pool agentpool.Pool) error {
 
 func (r Nodes) action(drift hazards.Drift) string {
 	replace := "cordon, drain and " + string(cmp.Or(r.Replace, Reimage)) + " it"
-	if r.InPlace && drift.Zone == "" {
+	if r.InPlace && !drift.Zoneless {
 		return "restore that in place or, if refused, " + replace
 	}
 	return replace

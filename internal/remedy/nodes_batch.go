@@ -70,7 +70,7 @@ func (r Nodes) prepare(ctx context.Context, p *patient) error {
 	if seen == nil {
 		return err
 	}
-	inPlace := r.InPlace && seen.drift.Zone == ""
+	inPlace := r.InPlace && !seen.drift.Zoneless
 	// A NoExecute taint throws pods out with no regard for their budgets, so it goes on after a drain.
 	evicts := slices.ContainsFunc(seen.drift.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute })
 	if inPlace && !evicts {

@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/relapse/relapse/internal/armtemplate"
@@ -138,11 +139,9 @@ func (r reader) engineModel(v document.Value) {
 }
 
 func (r reader) addVersion(v Version, poolTypes ...string) {
-	v.NoScaleSets = len(poolTypes) > 0
-	for _, kind := range poolTypes {
-		v.ScaleSets = v.ScaleSets || strings.EqualFold(kind, "VirtualMachineScaleSets")
-		v.NoScaleSets = v.NoScaleSets && kind != "" && !v.ScaleSets
-	}
+	v.NoScaleSets = len(poolTypes) > 0 && !slices.ContainsFunc(poolTypes, func(kind string) bool {
+		return kind == "" || strings.EqualFold(kind, "VirtualMachineScaleSets")
+	})
 	r.Versions = append(r.Versions, v)
 	r.recognised++
 }

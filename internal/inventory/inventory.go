@@ -68,9 +68,8 @@ type Version struct {
 	// OfNodes marks a version that only stands in for the control plane's.
 	// AnyCloud marks one that nothing ties to Azure.
 	OfNodes, AnyCloud bool
-	// ScaleSets says that the same document shows the cluster to run on scale sets.
-	// NoScaleSets says that it shows the opposite.
-	ScaleSets, NoScaleSets bool
+	// NoScaleSets says that the same document shows the cluster to have no scale set.
+	NoScaleSets bool
 }
 
 // Gap is something that is known to be missing from the input.

@@ -75,7 +75,7 @@ Without a scenario, start an emulated Azure with a managed cluster of one pool.`
 	cmd.Flags().AddFlagSet(flags)
 	cmd.Flags().StringVar(&envFile, "env-file", "", "write the world's export lines to this `file`, in place of standard output")
 	cmd.Flags().StringVar(&arm, "arm", reports.Control, "the arm to play: control or guarded")
-	cmd.Flags().StringVar(&from, "from", "", "take params, versions and seed from a result in this `run.json`: the first that did not hold")
+	cmd.Flags().StringVar(&from, "from", "", "take params, versions and seed from a result in this `run.json`: the worst that fits")
 	return cmd
 }
 

@@ -119,3 +119,19 @@ func TestNamedInputThatHoldsNothingIsNotChecked(t *testing.T) {
 		}
 	}
 }
+
+func TestStrictFailsWhatWouldBeSkipped(t *testing.T) {
+	judged := map[audit.Rule]int{audit.StartupTaint: 1}
+	for name, report := range map[string]audit.Report{
+		"a warning":   {Judged: judged, Findings: []audit.Finding{{Rule: audit.StartupTaint, Severity: audit.Warning}}},
+		"not checked": {Judged: judged, NotChecked: []audit.Unchecked{{Rule: audit.StartupTaint}}},
+	} {
+		for code, strict := range []bool{false, true} {
+			var junit strings.Builder
+			err := report.WriteJUnit(&junit, strict)
+			if err != nil || report.ExitCode(strict) != code || strings.Contains(junit.String(), "<failure") != strict {
+				t.Errorf("%s, strict %t: exit %d, %v:\n%s", name, strict, report.ExitCode(strict), err, &junit)
+			}
+		}
+	}
+}

@@ -54,6 +54,7 @@ func TestDrifts(t *testing.T) {
 		"extras and zone 0":   {func(_ *Pool, n *Node) { n.Labels["mine"] = "x" }, ""},
 		"missing":             {func(_ *Pool, n *Node) { n.Labels, n.Taints = nil, nil }, "label role=web, taint gpu=true:NoSchedule"},
 		"wrong value":         {func(_ *Pool, n *Node) { n.Labels["role"] = "db" }, "label role=web (it has role=db)"},
+		"wrong taint value":   {func(_ *Pool, n *Node) { n.Taints[0].Value = "false" }, "taint gpu=true:NoSchedule"},
 		"wrong effect":        {func(_ *Pool, n *Node) { n.Taints[0].Effect = "NoExecute" }, "taint gpu=true:NoSchedule"},
 		"zone 0, zonal pool":  {func(p *Pool, _ *Node) { p.Zones = []string{"1"} }, "an availability zone (it has topology.kubernetes.io/zone=0)"},
 		"startup taint":       {func(p *Pool, _ *Node) { p.Taints = append(p.Taints, ParseTaint(CiliumTaint+"=true:NoSchedule")) }, ""},

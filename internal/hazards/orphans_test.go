@@ -95,3 +95,16 @@ func TestInTreeDisksNeedNoAttachments(t *testing.T) {
 		t.Error("a Node without its status settled it")
 	}
 }
+
+func TestANamesakeInAnotherClusterAccountsForNothing(t *testing.T) {
+	const instance = "aks-a-12345678-vmss/virtualMachines/0"
+	for group, want := range map[string]DiskVerdict{"mc_g_c_westus": Accounted, "another": Orphaned} {
+		s := orphaned()
+		s.Instances[0].VM, _ = ParseVM(scaleSets + instance)
+		s.Nodes[0].ProviderID = "azure://" + strings.Replace(scaleSets, "mc_g_c_westus", group, 1) + instance
+		s.Nodes[0].VolumesInUse = []string{"kubernetes.io/azure-disk/" + diskID}
+		if d := JudgeDisks(s)[0]; d.Verdict != want {
+			t.Errorf("a node in %s: verdict %d (%s), want %d", group, d.Verdict, d.Why, want)
+		}
+	}
+}

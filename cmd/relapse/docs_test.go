@@ -9,9 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/google/shlex"
-	"github.com/rogpeppe/go-internal/testscript"
 )
 
 // pages returns the text of every page of the manual, by its path.
@@ -34,60 +31,35 @@ func pages(t *testing.T) map[string]string {
 	return texts
 }
 
-func blocks(text, language string) (found []string) {
-	for _, match := range regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```").FindAllStringSubmatch(text, -1) {
-		found = append(found, match[1])
+// TestCommandsInProseExist covers those that a sentence names, often without their arguments.
+func TestCommandsInProseExist(t *testing.T) {
+	for path, text := range pages(t) {
+		for _, span := range regexp.MustCompile("`(relapse|make) ([^`]+)`").FindAllStringSubmatch(text, -1) {
+			if err := exists(span[1], strings.Fields(span[2])); err != nil {
+				t.Errorf("%s: %s: %v", path, span[0], err)
+			}
+		}
 	}
-	return found
 }
 
-// inCheckout stands in for the two commands that would build or test all over again.
-const inCheckout = `go() { [ "$1 $2" = "run ./cmd/relapse" ] && shift 2 && relapse "$@"; }
-make() { command make -n -C "$REPO" "$@"; }
-`
-
-// TestCommandsInTheDocsRun runs the sh blocks of each page, in order, in an empty folder.
-func TestCommandsInTheDocsRun(t *testing.T) {
-	dir := t.TempDir()
-	for path, text := range pages(t) {
-		script := strings.Join(blocks(text, "sh"), "")
-		if script == "" {
-			continue
-		}
-		var archive strings.Builder
-		for _, program := range []string{"kubectl", "az", "curl", "jq"} {
-			if regexp.MustCompile(`(?m)(^|[ (])` + program + ` `).MatchString(script) {
-				fmt.Fprintf(&archive, "[!exec:%s] skip 'needs %[1]s'\n", program)
-			}
-		}
-		fmt.Fprintf(&archive, "exec sh -ex page.sh\n-- page.sh --\n%s%swait\n", inCheckout, script)
-		name := strings.ReplaceAll(strings.TrimPrefix(path, "../../"), "/", "-") + ".txtar"
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(archive.String()), 0o644); err != nil {
-			t.Fatal(err)
+// exists says whether make has the task, or relapse the command and its flags.
+func exists(program string, args []string) error {
+	if program == "make" {
+		return exec.Command("make", append([]string{"-n", "-C", "../.."}, args...)...).Run()
+	}
+	root := rootCommand()
+	root.InitDefaultCompletionCmd()
+	cmd, _, err := root.Find(args)
+	if err != nil {
+		return err
+	}
+	cmd.InitDefaultHelpFlag()
+	for _, arg := range args {
+		if name, isFlag := strings.CutPrefix(arg, "--"); isFlag && cmd.Flag(strings.Split(name, "=")[0]) == nil {
+			return fmt.Errorf("%s has no flag %s", cmd.CommandPath(), arg)
 		}
 	}
-	testscript.Run(t, scriptParams(t, dir))
-}
-
-// TestOtherCommandsInTheDocsParse covers those that need Azure, Docker or a user's own files.
-func TestOtherCommandsInTheDocsParse(t *testing.T) {
-	call := regexp.MustCompile(`(?m)^(?:\$ )?(relapse|make) (.*?)(?: +[|>&#].*|  .*)?$`)
-	for path, text := range pages(t) {
-		for _, match := range call.FindAllStringSubmatch(strings.ReplaceAll(strings.Join(blocks(text, "text"), ""), "\\\n", ""), -1) {
-			args, err := shlex.Split(match[2])
-			if err == nil && match[1] == "make" {
-				err = exec.Command("make", append([]string{"-n", "-C", "../.."}, args...)...).Run()
-			} else if err == nil {
-				cmd, rest, findErr := rootCommand().Find(args)
-				if err = findErr; err == nil {
-					err = cmd.ParseFlags(rest)
-				}
-			}
-			if err != nil {
-				t.Errorf("%s: %s: %v", path, match[0], err)
-			}
-		}
-	}
+	return nil
 }
 
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {

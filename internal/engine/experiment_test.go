@@ -1,8 +1,14 @@
 package engine
 
 import (
+	"context"
+	"os"
+	"path/filepath"
 	"testing"
+	"time"
 
+	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/step"
 	"github.com/relapse/relapse/reports"
 )
 
@@ -29,6 +35,7 @@ func TestWhatHolds(t *testing.T) {
 		"denies": policy("CREATE") + `fault: [BREAK]
 expect: [{name: refused, denies: {message: "hands o.f", object: {apiVersion: v1, kind: ConfigMap, metadata: {name: other}}}}]`,
 		"a failure that mayFail names": "fault: [BREAK, {run: {command: [sh, -c, exit 7], mayFail: 7, landed: {of: SETTINGS, GOLD}}}]\nremedy: [HEAL]" + eventuallyGold,
+		"a wait that may time out":     "fault: [BREAK, {wait: {of: SETTINGS, GOLD, within: 200ms}, mayFail: Timeout}]\nremedy: [HEAL]" + eventuallyGold,
 		"the control's own params": `
 params: {tier: gold}
 control: {params: {tier: lead}}
@@ -85,8 +92,51 @@ expect: [{name: none, always: {of: NOTHING, all: size(objects) == 0}}]`, regress
 		"a remedy that fails":                  {"fault: [BREAK]\nremedy: [{run: {command: [sh, -c, 'echo no luck; exit 3']}}]" + eventuallyGold, failed, "no luck"},
 		"a remedy that hangs":                  {"fault: [BREAK]\nremedy: [{run: {command: [sleep, '600'], timeout: 200ms}}]" + eventuallyGold, failed, "timed out"},
 		"a failure that mayFail does not name": {"fault: [{run: {command: [sh, -c, exit 8], mayFail: 7, landed: {of: SETTINGS, GOLD}}}]" + alwaysGold, failed, "fault step 1 (run)"},
+		"a blind wait that may time out":       {"exercise: [{wait: {of: NOTHING, each: 'true', within: 200ms}, mayFail: Timeout}]" + alwaysGold, failed, "never saw"},
 		"a program that exits early":           {"exercise: [{start: {command: ['true'], ready: {of: SETTINGS, GOLD}}}]\nexpect: [{name: x, always: {of: SETTINGS, GOLD, for: 1m}}]", failed, "exited before the arm ended"},
 		"a kind that is not served":            {"expect: [{name: x, always: {of: {apiVersion: v1, kind: ConfigMapp}, all: size(objects) == 0}}]", failed, "ConfigMapp"},
 		"a need that is not met":               {"needs: [nodes]" + alwaysGold, reports.Skipped, "needs nodes: the bench has no nodes"},
 	}, func(t *testing.T, e experiment) { e.test(t) })
+}
+
+func TestACommandLandsOnlyIfItMakesItsCheckTrue(t *testing.T) {
+	const (
+		lead   = `{of: SETTINGS, each: "object.data.tier == 'lead'", within: 1s}`
+		before = `fault step 1 (run) shows no effect: "landed" held before the command`
+		after  = `fault step 1 (run) shows no effect: "landed" was not true`
+	)
+	// The command makes a file and waits until it is gone, and relay makes the change.
+	const command = `[sh, -c, "touch $RELAPSE_NAMESPACE; while [ -e $RELAPSE_NAMESPACE ]; do sleep 0.05; done"]`
+	relay := &action{func(ctx context.Context, arm *step.Arm) error {
+		dir, err := step.Inside(arm).Dir()
+		if err != nil {
+			return err
+		}
+		_, err = background(func(ctx context.Context, client *kube.Client, namespace string, _ int) bool {
+			file := filepath.Join(dir, namespace)
+			if _, err := os.Stat(file); err != nil {
+				time.Sleep(10 * time.Millisecond)
+				return true
+			}
+			setTier(ctx, client, namespace, "lead")
+			return os.Remove(file) != nil
+		}).Do(ctx, arm)
+		return err
+	}}
+	together(t, map[string]experiment{
+		"false, then true":     {lead, reports.Held, ""},
+		"true all along":       {"{of: SETTINGS, all: size(objects) == 1}", reports.Inconclusive, before},
+		"always true":          {"{always: {of: SETTINGS, all: size(objects) == 1, for: 0s}}", reports.Inconclusive, before},
+		"admitted all along":   {"{admits: OTHER}", reports.Inconclusive, before},
+		"at rest all along":    {"{settles: {of: SETTINGS, for: 100ms}}", reports.Inconclusive, before},
+		"false all along":      {"{of: NOTHING, all: size(objects) == 1, within: 200ms}", reports.Inconclusive, after},
+		"a kind not yet there": {"{of: {apiVersion: example.com/v1, kind: Later}, all: 'true'}", reports.Error, "(run): landed: "},
+	}, func(t *testing.T, c experiment) {
+		b := &bench{own: step.Kinds{"relay": relay}}
+		e := b.engine(t)
+		e.Control = false
+		want(t, e.Run(t.Context(), b.job(t, `  - relay: {}
+fault: [{run: {command: `+command+`, landed: `+c.body+`}}]
+expect: [{name: there, always: {of: SETTINGS, all: size(objects) == 1, for: 200ms}}]`)), c.verdict, c.reason)
+	})
 }

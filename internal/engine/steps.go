@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -33,6 +34,8 @@ type deed struct {
 	acts bool
 	// excused says that it failed in a way that mayFail names.
 	excused bool
+	// idle is the step's own account of why it changed nothing.
+	idle step.NoEffect
 }
 
 func (a *arm) steps(ctx context.Context, phase string, steps []scenario.Step) error {
@@ -55,6 +58,10 @@ func (a *arm) do(ctx context.Context, phase string, index int, s scenario.Step) 
 	}
 	a.diary.add(kind, done.name)
 	err := shielded(func() error { return a.perform(ctx, s, &done) })
+	if errors.As(err, &done.idle) {
+		a.diary.add(reports.EventNote, s.Kind+" "+string(done.idle))
+		return done
+	}
 	outcome := "changed " + checks.Enumerate(done.changed)
 	if err != nil {
 		done.excused = slices.ContainsFunc(codes(err), func(code string) bool {
@@ -115,21 +122,34 @@ func plan(ctx context.Context, arm *step.Arm, kind string, action step.Step) ([]
 // codes lists the names that mayFail can call an error by.
 func codes(err error) []string {
 	names := azure.Codes(err)
+	if status := azure.Status(err); status >= http.StatusBadRequest {
+		names = append(names, strconv.Itoa(status))
+	}
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		names = append(names, string(status.ErrStatus.Reason), strconv.Itoa(int(status.ErrStatus.Code)))
 	}
 	if exit, ok := errors.AsType[*child.ExitError](err); ok {
 		names = append(names, strconv.Itoa(exit.Code))
 	}
+	if unmet, ok := errors.AsType[*checks.UnmetError](err); ok && !unmet.Blind {
+		names = append(names, "Timeout")
+	}
 	return names
 }
 
-// shielded turns a panic in a user's code into an error, so that clean-up still runs.
-func shielded(do func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
-		}
+// shielded turns a panic in a user's code into an error, so that clean-up still
+// runs. The code gets a goroutine of its own, since t.Fatal would end the arm's.
+func shielded(do func() error) error {
+	result := make(chan error)
+	go func() {
+		err := errors.New("it ended its goroutine, as t.Fatal and t.Skip do")
+		defer func() {
+			if value := recover(); value != nil {
+				err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+			}
+			result <- err
+		}()
+		err = do()
 	}()
-	return do()
+	return <-result
 }

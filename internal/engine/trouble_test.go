@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -67,6 +68,14 @@ func TestAWatchThatDrops(t *testing.T) {
 				return answer(http.StatusOK, io.NopCloser(strings.NewReader(`{"type":"ERROR","object":{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410,"message":"too old"}}`))), nil
 			}
 			want(t, badLine(expired).run(t, blip), reports.Inconclusive, "had a gap")
+		},
+		"is refused from then on": func(t *testing.T) {
+			refused := func(http.RoundTripper, *http.Request) (*http.Response, error) {
+				return answer(http.StatusForbidden, http.NoBody), nil
+			}
+			want(t, badLine(refused).run(t, `
+exercise: [{drop: {}}, {apply: OTHER}, {delete: {of: &other {apiVersion: v1, kind: ConfigMap, name: other}}}]
+expect: [{name: none, always: {of: *other, all: size(objects) == 0, for: 1s}}]`), reports.Error, "watch ConfigMap other")
 		},
 		"goes silent": func(t *testing.T) {
 			want(t, badLine(nil).run(t, "exercise: [BREAK, HEAL]"+alwaysGold), reports.Inconclusive, "fell behind")
@@ -194,6 +203,9 @@ func TestFailuresAroundTheExperiment(t *testing.T) {
 
 	asserting := &bench{asserts: []Assertion{{"in Go", func(context.Context, *step.Arm) error { return errors.New("not so") }}}}
 	want(t, asserting.run(t, alwaysGold), reports.Regressed, `"in Go" broke: not so`)
+
+	fatal := &bench{asserts: []Assertion{{"in Go", func(context.Context, *step.Arm) error { runtime.Goexit(); return nil }}}}
+	want(t, fatal.run(t, alwaysGold), reports.Regressed, "ended its goroutine")
 
 	ctx, interrupt := context.WithCancel(t.Context())
 	interrupted := &bench{own: step.Kinds{"interrupt": &action{func(context.Context, *step.Arm) error { interrupt(); return nil }}}}

@@ -2,6 +2,7 @@ package hazards
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,6 +54,7 @@ func TestDrifts(t *testing.T) {
 		"extras and zone 0":   {func(_ *Pool, n *Node) { n.Labels["mine"] = "x" }, ""},
 		"missing":             {func(_ *Pool, n *Node) { n.Labels, n.Taints = nil, nil }, "label role=web, taint gpu=true:NoSchedule"},
 		"wrong value":         {func(_ *Pool, n *Node) { n.Labels["role"] = "db" }, "label role=web (it has role=db)"},
+		"wrong taint value":   {func(_ *Pool, n *Node) { n.Taints[0].Value = "false" }, "taint gpu=true:NoSchedule"},
 		"wrong effect":        {func(_ *Pool, n *Node) { n.Taints[0].Effect = "NoExecute" }, "taint gpu=true:NoSchedule"},
 		"zone 0, zonal pool":  {func(p *Pool, _ *Node) { p.Zones = []string{"1"} }, "an availability zone (it has topology.kubernetes.io/zone=0)"},
 		"startup taint":       {func(p *Pool, _ *Node) { p.Taints = append(p.Taints, ParseTaint(CiliumTaint+"=true:NoSchedule")) }, ""},
@@ -76,6 +78,28 @@ func TestDrifts(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestANodeOfAZonalPoolNeedsAZone(t *testing.T) {
+	const zone, beta = corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone
+	for name, c := range map[string]struct {
+		node           Node
+		lacks, unknown string
+	}{
+		"in a zone":         {node: Node{Labels: map[string]string{zone: "uksouth-1"}}},
+		"no label":          {lacks: "an availability zone"},
+		"old, in a zone":    {node: Node{Labels: map[string]string{beta: "uksouth-1"}}},
+		"old, in no zone":   {node: Node{Labels: map[string]string{beta: "0"}}, lacks: "an availability zone (it has " + beta + "=0)"},
+		"still starting":    {node: Node{Taints: []corev1.Taint{ParseTaint("node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule")}}},
+		"labels cut off":    {node: Node{LabelsPartial: true, LabelsUpTo: "role"}, unknown: "label " + zone},
+		"perhaps starting":  {node: Node{TaintsPartial: true}, unknown: "label " + zone},
+		"cut off after all": {node: Node{LabelsPartial: true, LabelsUpTo: "work"}, lacks: "an availability zone"},
+	} {
+		d := Compare(Pool{Zones: []string{"1"}}, c.node)
+		if d.String() != c.lacks || d.Found() != (c.lacks != "") || strings.Join(d.Unknown, ", ") != c.unknown {
+			t.Errorf("%s: lacks %q, and %q is unknown", name, d, d.Unknown)
 		}
 	}
 }

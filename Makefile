@@ -1,4 +1,6 @@
 TARGET ?= local
+FOCUS ?= .
+SUITES := $(sort $(dir $(wildcard ./suites/*/*_test.go)))
 OUT ?= $(CURDIR)/relapse-out
 INCIDENTS := nodes-missing-pool-labels disks-stale-attach-list capi-set-name-selector \
 	capi-missing-webhook network-scale-drops-subnets nodes-cilium-startup-taint
@@ -18,9 +20,9 @@ build: ## Build bin/relapse
 test: ## Run every test, the Ginkgo suites on the local target included
 	go test $(TAGS) -timeout 60m ./...
 
-e2e: ## Run the Ginkgo suites on TARGET (local, kind, aks, existing); reports go to OUT
+e2e: ## Run the Ginkgo suites on TARGET (local, kind, aks, existing); FOCUS picks by name; reports go to OUT
 	rm -f $(OUT)/run.json
-	RELAPSE_TARGET=$(TARGET) RELAPSE_OUT=$(OUT) RELAPSE_MAY_SKIP=true go test $(TAGS) -p 1 -count 1 -timeout 12h -v ./suites/*/
+	RELAPSE_TARGET=$(TARGET) RELAPSE_OUT=$(OUT) RELAPSE_MAY_SKIP=true go test $(TAGS) -p 1 -count 1 -timeout 12h -v $(SUITES) -ginkgo.v -ginkgo.focus '$(FOCUS)'
 	grep -q '"verdict": *"held"' $(OUT)/run.json || { echo 'no scenario ran'; exit 3; }
 
 soak: build ## Replay the first six incidents 20 times, each with its own seed; all 120 must hold

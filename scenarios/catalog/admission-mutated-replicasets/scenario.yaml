@@ -33,7 +33,7 @@ fault:
           template:
             metadata: {labels: {app: web}}
             spec:
-              containers: [{name: web, image: "registry.k8s.io/pause:3.10"}]
+              containers: [{name: web, image: "registry.k8s.io/pause:3.10.1"}]
   - wait:
       of: {apiVersion: v1, kind: Pod, selector: app=web}
       all: size(objects) > 0

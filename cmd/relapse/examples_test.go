@@ -21,7 +21,7 @@ import (
 
 // unrun holds the start of each command in the docs that is only parsed, by the reason.
 var unrun = map[string][]string{
-	"needs Docker": {"relapse run --target kind nodes-missing-pool-labels", "make e2e TARGET=kind"},
+	"needs Docker": {"relapse run --target kind nodes-missing-pool-labels", "make e2e TARGET=kind", "RELAPSE_KIND_CLUSTER=lab make e2e"},
 	"needs a registry, real kubelets and Azure; deploy_test.go applies the manifests": {
 		"docker build", "kubectl apply -f deploy/", "job=$(kubectl create -f deploy/", "kubectl -n relapse ", "kubectl delete -f deploy/",
 	},

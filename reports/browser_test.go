@@ -15,7 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/relapse/relapse/internal/runtest"
+	"github.com/relapse/relapse/internal/testenv/runtest"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"github.com/relapse/relapse/internal/runtest"
+	"github.com/relapse/relapse/internal/testenv/runtest"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/russross/blackfriday/v2"
 
 	"github.com/relapse/relapse/internal/junit"
-	"github.com/relapse/relapse/internal/runtest"
+	"github.com/relapse/relapse/internal/testenv/runtest"
 	"github.com/relapse/relapse/reports"
 )
 

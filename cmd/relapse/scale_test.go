@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/relapse/relapse/internal/runtest"
+	"github.com/relapse/relapse/internal/testenv/runtest"
 	"github.com/relapse/relapse/reports"
 )
 

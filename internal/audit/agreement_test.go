@@ -16,9 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/relapse/relapse/internal/audit"
-	"github.com/relapse/relapse/internal/capi/capitest"
 	"github.com/relapse/relapse/internal/hazards"
 	"github.com/relapse/relapse/internal/inventory"
+	"github.com/relapse/relapse/internal/testenv/capitest"
 )
 
 var (

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/relapse/relapse/internal/controlplane"
-	"github.com/relapse/relapse/internal/controlplane/planetest"
+	"github.com/relapse/relapse/internal/testenv/planetest"
 )
 
 // BenchmarkStart reports CPU time as well, which is what parallel arms compete for.

@@ -23,9 +23,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/relapse/relapse/internal/controlplane"
-	"github.com/relapse/relapse/internal/controlplane/planetest"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/programs"
+	"github.com/relapse/relapse/internal/testenv/planetest"
 )
 
 func must[T any](value T, err error) T {

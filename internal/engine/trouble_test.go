@@ -20,9 +20,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/relapse/relapse/internal/controlplane/planetest"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/step"
+	"github.com/relapse/relapse/internal/testenv/planetest"
 	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 )

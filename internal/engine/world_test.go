@@ -14,10 +14,10 @@ import (
 	"k8s.io/client-go/transport"
 
 	"github.com/relapse/relapse/internal/controlplane"
-	"github.com/relapse/relapse/internal/controlplane/planetest"
 	"github.com/relapse/relapse/internal/scenario"
 	"github.com/relapse/relapse/internal/step"
 	"github.com/relapse/relapse/internal/steps/generic"
+	"github.com/relapse/relapse/internal/testenv/planetest"
 	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 )

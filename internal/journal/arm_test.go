@@ -10,7 +10,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/azure/azuretest"
+	"github.com/relapse/relapse/internal/testenv/azuretest"
 )
 
 // subscription is a scope on the emulator. Only our writes are journalled.

@@ -21,8 +21,8 @@ import (
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/relapse/relapse/internal/controlplane"
-	"github.com/relapse/relapse/internal/controlplane/planetest"
 	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/testenv/planetest"
 )
 
 const configMaps = "/api/v1/namespaces/default/configmaps"

@@ -19,9 +19,9 @@ import (
 	k8stesting "k8s.io/client-go/testing"
 
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/azure/azuretest"
 	"github.com/relapse/relapse/internal/hazards"
 	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/testenv/azuretest"
 )
 
 // stage is how far a volume has come on its way onto a node and off it again.

@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/relapse/relapse/internal/agentpool/pooltest"
 	"github.com/relapse/relapse/internal/armcontrol"
 	"github.com/relapse/relapse/internal/remedy"
 	"github.com/relapse/relapse/internal/steps/pools"
+	"github.com/relapse/relapse/internal/testenv/pooltest"
 )
 
 type ward struct {

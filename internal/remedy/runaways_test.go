@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/relapse/relapse/internal/capi/capitest"
 	"github.com/relapse/relapse/internal/hazards"
 	"github.com/relapse/relapse/internal/remedy"
+	"github.com/relapse/relapse/internal/testenv/capitest"
 )
 
 func TestRunawaysArePausedAndTheSoundAreNot(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/relapse/relapse/internal/agentpool"
 	"github.com/relapse/relapse/internal/armcontrol"
-	"github.com/relapse/relapse/internal/azure/azuretest"
 	"github.com/relapse/relapse/internal/remedy"
+	"github.com/relapse/relapse/internal/testenv/azuretest"
 )
 
 // failedUpdate leaves a pool of two machines Failed by a change.

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/relapse/relapse/internal/armcontrol"
-	"github.com/relapse/relapse/internal/azure/azuretest"
 	"github.com/relapse/relapse/internal/inventory"
+	"github.com/relapse/relapse/internal/testenv/azuretest"
 )
 
 func TestAzureIsOnlyReadAndARefusalIsAGap(t *testing.T) {

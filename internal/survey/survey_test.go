@@ -18,10 +18,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/relapse/relapse/internal/audit"
-	"github.com/relapse/relapse/internal/controlplane/planetest"
 	"github.com/relapse/relapse/internal/hazards"
 	"github.com/relapse/relapse/internal/inventory"
 	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/testenv/planetest"
 )
 
 type roundTripper func(*http.Request) (*http.Response, error)

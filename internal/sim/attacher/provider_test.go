@@ -9,7 +9,7 @@ import (
 
 	"github.com/relapse/relapse/internal/armcontrol"
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/azure/azuretest"
+	"github.com/relapse/relapse/internal/testenv/azuretest"
 )
 
 // bench is a provider, and an instance that holds the disks a and b but not c.

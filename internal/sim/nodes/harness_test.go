@@ -14,7 +14,7 @@ import (
 
 	"github.com/relapse/relapse/fakes"
 	"github.com/relapse/relapse/internal/controlplane"
-	"github.com/relapse/relapse/internal/controlplane/planetest"
+	"github.com/relapse/relapse/internal/testenv/planetest"
 )
 
 // lab is a cluster on a real control plane. Each test boots machines of its own.

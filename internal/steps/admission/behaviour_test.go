@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"pgregory.net/rapid"
 
-	"github.com/relapse/relapse/internal/step/steptest"
+	"github.com/relapse/relapse/internal/testenv/steptest"
 )
 
 // admit applies the answer strictly by RFC 6902, as the API server does.

@@ -11,8 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/azure/azuretest"
-	"github.com/relapse/relapse/internal/step/steptest"
+	"github.com/relapse/relapse/internal/testenv/azuretest"
+	"github.com/relapse/relapse/internal/testenv/steptest"
 )
 
 func start(t *testing.T) (*steptest.Arm, *azuretest.Cloud) {

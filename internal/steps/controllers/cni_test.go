@@ -11,7 +11,7 @@ import (
 
 	"github.com/relapse/relapse/fakes"
 	"github.com/relapse/relapse/internal/sim/cni"
-	"github.com/relapse/relapse/internal/step/steptest"
+	"github.com/relapse/relapse/internal/testenv/steptest"
 )
 
 var (

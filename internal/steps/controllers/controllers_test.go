@@ -16,11 +16,11 @@ import (
 	"github.com/relapse/relapse/fakes"
 	"github.com/relapse/relapse/internal/checks"
 	"github.com/relapse/relapse/internal/controlplane"
-	"github.com/relapse/relapse/internal/controlplane/planetest"
 	"github.com/relapse/relapse/internal/sim/nodes"
 	"github.com/relapse/relapse/internal/step"
-	"github.com/relapse/relapse/internal/step/steptest"
 	"github.com/relapse/relapse/internal/steps/admission"
+	"github.com/relapse/relapse/internal/testenv/planetest"
+	"github.com/relapse/relapse/internal/testenv/steptest"
 )
 
 var plane *controlplane.Plane

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/relapse/relapse/internal/step/steptest"
+	"github.com/relapse/relapse/internal/testenv/steptest"
 )
 
 const onSettings = "startWriter:\n  name: rival\n  every: 10ms\n  of: {apiVersion: v1, kind: ConfigMap, selector: app=a}\n  "

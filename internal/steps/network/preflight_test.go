@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/azure/azuretest"
-	"github.com/relapse/relapse/internal/step/steptest"
 	"github.com/relapse/relapse/internal/steps/cloud"
+	"github.com/relapse/relapse/internal/testenv/azuretest"
+	"github.com/relapse/relapse/internal/testenv/steptest"
 )
 
 func TestPreflightRefusesOnlyGrowth(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/relapse/relapse/internal/step"
-	"github.com/relapse/relapse/internal/step/steptest"
+	"github.com/relapse/relapse/internal/testenv/steptest"
 )
 
 func TestMistakesAreNamed(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/relapse/relapse/internal/agentpool"
-	"github.com/relapse/relapse/internal/agentpool/pooltest"
 	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/testenv/pooltest"
 )
 
 func TestSteps(t *testing.T) {

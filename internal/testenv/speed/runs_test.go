@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/relapse/relapse/internal/controlplane/planetest"
+	"github.com/relapse/relapse/internal/testenv/planetest"
 )
 
 func BenchmarkHundredScenarios(b *testing.B) {

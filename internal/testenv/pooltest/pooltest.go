@@ -19,10 +19,10 @@ import (
 	"github.com/relapse/relapse/internal/armcontrol"
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/controlplane"
-	"github.com/relapse/relapse/internal/controlplane/planetest"
 	"github.com/relapse/relapse/internal/sim/nodes"
 	"github.com/relapse/relapse/internal/step"
-	"github.com/relapse/relapse/internal/step/steptest"
+	"github.com/relapse/relapse/internal/testenv/planetest"
+	"github.com/relapse/relapse/internal/testenv/steptest"
 	"github.com/relapse/relapse/internal/world"
 )
 

@@ -42,6 +42,6 @@ lint: ## Run gofmt and golangci-lint
 	CGO_ENABLED=0 GOBIN=$(CURDIR)/bin go install $(GOLANGCI_LINT) && bin/golangci-lint run
 
 generate: ## Write the schemas, the step reference and the catalog page
-	go run $(TAGS) ./internal/reference
+	go run $(TAGS) ./internal/experiment/reference
 
 include $(wildcard mk/*.mk)

@@ -7,10 +7,10 @@ import (
 	"embed"
 	"io/fs"
 
-	"github.com/relapse/relapse/internal/harness"
-	"github.com/relapse/relapse/internal/scenario"
-	"github.com/relapse/relapse/internal/step"
-	"github.com/relapse/relapse/internal/steps"
+	"github.com/relapse/relapse/internal/experiment/harness"
+	"github.com/relapse/relapse/internal/experiment/scenario"
+	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/experiment/steps"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/onsi/gomega"
 	"sigs.k8s.io/e2e-framework/klient"
 
-	"github.com/relapse/relapse/internal/engine"
+	"github.com/relapse/relapse/internal/experiment/engine"
 	"github.com/relapse/relapse/scenarios"
 )
 

@@ -23,10 +23,10 @@ import (
 	"github.com/onsi/ginkgo/v2/types"
 	"github.com/onsi/gomega"
 
-	"github.com/relapse/relapse/internal/engine"
-	"github.com/relapse/relapse/internal/harness"
-	"github.com/relapse/relapse/internal/scenario"
-	"github.com/relapse/relapse/internal/steps"
+	"github.com/relapse/relapse/internal/experiment/engine"
+	"github.com/relapse/relapse/internal/experiment/harness"
+	"github.com/relapse/relapse/internal/experiment/scenario"
+	"github.com/relapse/relapse/internal/experiment/steps"
 	"github.com/relapse/relapse/reports"
 	"github.com/relapse/relapse/scenarios"
 )

@@ -13,7 +13,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/relapse/relapse/internal/scenario"
+	"github.com/relapse/relapse/internal/experiment/scenario"
 )
 
 //go:embed new.yaml

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/relapse/relapse/internal/engine"
-	"github.com/relapse/relapse/internal/harness"
+	"github.com/relapse/relapse/internal/experiment/engine"
+	"github.com/relapse/relapse/internal/experiment/harness"
+	"github.com/relapse/relapse/internal/experiment/scenario"
+	"github.com/relapse/relapse/internal/experiment/steps"
 	"github.com/relapse/relapse/internal/plaintext"
-	"github.com/relapse/relapse/internal/scenario"
-	"github.com/relapse/relapse/internal/steps"
 	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 	"github.com/relapse/relapse/scenarios"

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/term"
 	"k8s.io/klog/v2"
 
-	"github.com/relapse/relapse/internal/engine"
-	"github.com/relapse/relapse/internal/harness"
+	"github.com/relapse/relapse/internal/experiment/engine"
+	"github.com/relapse/relapse/internal/experiment/harness"
 	"github.com/relapse/relapse/internal/plaintext"
 	"github.com/relapse/relapse/internal/world"
 )

@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/relapse/relapse/internal/atomicfile"
-	"github.com/relapse/relapse/internal/engine"
-	"github.com/relapse/relapse/internal/harness"
+	"github.com/relapse/relapse/internal/experiment/engine"
+	"github.com/relapse/relapse/internal/experiment/harness"
+	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/plaintext"
-	"github.com/relapse/relapse/internal/scenario"
 	"github.com/relapse/relapse/internal/suggest"
 	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/experiment/steps/pools"
 	"github.com/relapse/relapse/internal/remedy"
-	"github.com/relapse/relapse/internal/steps/pools"
 	"github.com/relapse/relapse/internal/testenv/pooltest"
 )
 

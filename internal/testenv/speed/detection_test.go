@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/relapse/relapse/internal/checks"
+	"github.com/relapse/relapse/internal/experiment/observe"
+	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/redact"
-	"github.com/relapse/relapse/internal/step"
 	"github.com/relapse/relapse/internal/testenv/planetest"
 	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
@@ -44,12 +44,12 @@ func BenchmarkDetection(b *testing.B) {
 				detected <- time.Now()
 			}
 		}}})
-	always := &checks.Always{Predicate: checks.Predicate{Of: checks.Selection{APIVersion: "v1", Kind: "ConfigMap", Name: "watched"}, Each: "object.data.state == 'good'"}}
+	always := &observe.Always{Predicate: observe.Predicate{Of: observe.Selection{APIVersion: "v1", Kind: "ConfigMap", Name: "watched"}, Each: "object.data.state == 'good'"}}
 	must(0, always.Validate())
 
 	var ours, baseline []time.Duration
 	for range violations {
-		observer := must(checks.Observe(ctx, arm, []checks.Check{{Name: "good", Claim: checks.Claim{Always: always}}}, nil, 0))
+		observer := must(observe.Observe(ctx, arm, []observe.Check{{Name: "good", Claim: observe.Claim{Always: always}}}, nil, 0))
 		observer.Begin(true)
 		time.Sleep(10 * time.Millisecond) // the opening of the watch is not what is being timed
 		written := time.Now()

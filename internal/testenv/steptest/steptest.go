@@ -19,9 +19,9 @@ import (
 
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/controlplane"
+	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/redact"
-	"github.com/relapse/relapse/internal/step"
 	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/internal/yamlfile"
 	"github.com/relapse/relapse/reports"

@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/relapse/relapse/internal/experiment/observe"
+	"github.com/relapse/relapse/internal/experiment/scenario"
+	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/reports"
+)
+
+var errInterrupted = errors.New("interrupted")
+
+// arm is one side of an experiment, from provisioning to clean-up.
+type arm struct {
+	trial
+	engine *Engine
+	job    Job
+	record reports.Arm
+	diary  *diary
+	region string
+
+	// control is the other arm, for the guarded arm of a controlled job.
+	control *arm
+	// judged is closed once the arm's checks have ended and timeToDamage is set.
+	judged       chan struct{}
+	timeToDamage time.Duration
+	runaways     []observe.Selection
+	// stay, if set, is called between the judging and the clean-up.
+	stay func(ctx context.Context) error
+
+	inner  *step.Inner
+	handle *step.Arm
+	script *scenario.Script
+}
+
+func (e *Engine) newArm(job Job, name string) *arm {
+	dir := filepath.Join("arms", job.Scenario.Name, strings.TrimPrefix(fmt.Sprintf("%s-seed%d", job.Region, job.Seed), "-"), name)
+	return &arm{engine: e, job: job, judged: make(chan struct{}), record: reports.Arm{Name: name, Dir: filepath.ToSlash(dir), Checks: []reports.Check{}}}
+}
+
+func (a *arm) guarded() bool { return a.record.Name == reports.Guarded }
+
+func (a *arm) params() map[string]string { return a.job.Scenario.ArmParams(a.job.Set, a.guarded()) }
+
+func (a *arm) dir() string { return filepath.Join(a.engine.Out, a.record.Dir) }
+
+func (a *arm) run(parent context.Context) {
+	announce := sync.OnceFunc(func() { close(a.judged) })
+	defer announce()
+	if parent.Err() != nil {
+		a.err = errInterrupted
+		return
+	}
+	if a.diary, a.err = openDiary(a.dir(), &a.engine.Secrets); a.err != nil {
+		return
+	}
+	defer func() {
+		a.err = errors.Join(a.err, a.diary.close(&a.record))
+	}()
+	ctx, fail := context.WithCancelCause(parent)
+	defer fail(nil)
+	explain := func(err error) error {
+		switch {
+		case err != nil && parent.Err() != nil:
+			return errInterrupted
+		case ctx.Err() != nil && parent.Err() == nil:
+			return context.Cause(ctx)
+		}
+		return err
+	}
+
+	a.enter("provision")
+	release, err := a.provision(ctx, fail)
+	if err != nil {
+		a.err = explain(fmt.Errorf("provision: %w", err))
+		return
+	}
+	defer release()
+	// Background work of steps ends only at clean-up, not at the first failure.
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	a.inner.Life = life
+
+	a.err = explain(a.play(ctx))
+	announce()
+	if a.stay != nil && a.err == nil {
+		a.err = explain(a.stay(ctx))
+	}
+	a.enter("clean-up")
+	a.err = errors.Join(a.err, a.cleanUp(parent, end))
+}
+
+func (a *arm) enter(phase string) {
+	a.diary.enter(phase)
+	if a.engine.Progress != nil {
+		a.engine.Progress(a.job, a.record.Name, phase)
+	}
+}
+
+// cleanUp runs to its end even after an interrupt.
+func (a *arm) cleanUp(parent context.Context, endLife func()) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(parent), a.inner.Timing.Patience())
+	defer cancel()
+	w := a.inner.World
+	failed := parent.Err() == nil && a.stay == nil && a.failed(a.record.Name)
+	if failed {
+		a.saveEvidence(ctx)
+	}
+	err := a.inner.RunDeferred(ctx)
+	endLife()
+	a.record.Components = w.Components
+	if err = errors.Join(err, w.Close(ctx, failed)); err != nil {
+		return fmt.Errorf("clean-up: %w", err)
+	}
+	return nil
+}
+
+// saveEvidence cannot change a verdict: the world may be past reading.
+func (a *arm) saveEvidence(ctx context.Context) {
+	if a.engine.KeepFailed {
+		if err := a.brake(ctx); err != nil {
+			a.handle.Logf("the runaway goes on in the kept world: %v", err)
+		}
+	}
+	if a.engine.Dump == nil {
+		return
+	}
+	dir := filepath.Join(a.dir(), "dump")
+	err := os.MkdirAll(dir, 0o755)
+	if err == nil {
+		err = a.engine.Dump(ctx, a.inner.World, dir, &a.engine.Secrets)
+	}
+	if err != nil {
+		a.handle.Logf("the dump is incomplete: %v", err)
+	}
+}

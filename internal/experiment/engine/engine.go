@@ -1,0 +1,154 @@
+// Package engine runs a scenario as an experiment: two arms, each in a world of
+// its own, and a verdict from the pair. It returns values, and neither prints
+// nor asserts.
+package engine
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/relapse/relapse/internal/experiment/scenario"
+	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/redact"
+	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/reports"
+)
+
+// Engine runs jobs on one target, any number at once.
+type Engine struct {
+	Target world.Target
+	// Out is the folder for each arm's events, logs and dump.
+	Out       string
+	TimeScale float64
+	// Control says whether a scenario with a fault gets its control arm.
+	Control bool
+	// Regional says that a shared target has a cluster for each region, not one for all.
+	Regional bool
+	// KeepFailed says that the target keeps the world of a failed arm.
+	KeepFailed bool
+	// Dump saves the state of a world in which an arm went wrong.
+	Dump func(ctx context.Context, w *world.World, dir string, secrets *redact.Set) error
+	// Progress hears when an arm enters a phase.
+	Progress func(job Job, arm, phase string)
+	// Secrets is what must reach no output.
+	Secrets redact.Set
+
+	// clusters holds a *sync.RWMutex for each cluster of a shared target.
+	clusters sync.Map
+}
+
+// Job is one repetition of one scenario in one region.
+type Job struct {
+	Scenario   *scenario.Scenario
+	Region     string
+	Repetition int
+	Seed       int64
+	// Set is --set for the whole run.
+	Set map[string]string
+	// Assertions are further keep checks, written in Go.
+	Assertions []Assertion
+}
+
+// Assertion looks at the guarded arm's world once its checks have held.
+type Assertion struct {
+	Name string
+	// Test returns what is wrong.
+	Test func(ctx context.Context, arm *step.Arm) error
+}
+
+// Blank returns the result of a job that has not run.
+func (e *Engine) Blank(job Job) reports.Result {
+	s := job.Scenario
+	return reports.Result{
+		Scenario: s.Name, Summary: s.Summary, Incident: s.Incident, Labels: s.Labels, Source: s.Source, Digest: s.Digest(),
+		Region: job.Region, Repetition: job.Repetition, Seed: job.Seed, Params: s.ArmParams(job.Set, true),
+		StartedAt: time.Now().UTC(), Components: []reports.Component{}, Arms: []reports.Arm{},
+	}
+}
+
+// Run plays a job. Whatever goes wrong is in the result.
+func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
+	s, result := job.Scenario, e.Blank(job)
+	if why := e.Lacks(s); why != "" {
+		result.Verdict, result.Reason = reports.Skipped, why
+		return result
+	}
+	guarded := e.newArm(job, reports.Guarded)
+	arms := []*arm{guarded}
+	var control *trial
+	if e.Control && !s.Canary() {
+		guarded.control = e.newArm(job, reports.Control)
+		arms, control = []*arm{guarded.control, guarded}, &guarded.control.trial
+		result.Controlled = true
+	}
+	var running sync.WaitGroup
+	for _, a := range arms {
+		running.Go(func() { a.run(ctx) })
+		if e.Target.Traits().Shared {
+			running.Wait()
+		}
+	}
+	running.Wait()
+
+	for _, a := range arms {
+		result.Arms = append(result.Arms, a.record)
+	}
+	result.Components = append(result.Components, guarded.record.Components...)
+	if result.Region == "" && e.Target.Traits().Precious {
+		result.Region = guarded.region
+	}
+	result.Verdict, result.Reason = judge(control, &guarded.trial)
+	result.Seconds = time.Since(result.StartedAt).Round(time.Millisecond).Seconds()
+	e.redact(&result)
+	return result
+}
+
+// Lacks says why the target cannot run a scenario, or "" if it can.
+func (e *Engine) Lacks(s *scenario.Scenario) string {
+	for _, need := range s.Needs {
+		if why := e.Target.Lacks(need); why != "" {
+			return fmt.Sprintf("needs %s: %s", need, why)
+		}
+	}
+	return ""
+}
+
+// redact runs last, when every secret of the job is known.
+func (e *Engine) redact(r *reports.Result) {
+	texts := []*string{&r.Reason}
+	for _, a := range r.Arms {
+		for i := range a.Events {
+			texts = append(texts, &a.Events[i].Text)
+		}
+		for i := range a.Checks {
+			texts = append(texts, &a.Checks[i].Saw)
+			if change := a.Checks[i].Change; change != nil {
+				texts = append(texts, &change.Before, &change.After)
+			}
+		}
+	}
+	for _, text := range texts {
+		*text = e.Secrets.String(*text)
+	}
+	for name, value := range r.Params {
+		r.Params[name] = e.Secrets.String(value)
+	}
+}
+
+// Redacted returns err with its text masked.
+func (e *Engine) Redacted(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &redacted{err, e.Secrets.String(err.Error())}
+}
+
+type redacted struct {
+	cause error
+	text  string
+}
+
+func (r *redacted) Error() string { return r.text }
+func (r *redacted) Unwrap() error { return r.cause }

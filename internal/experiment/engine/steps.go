@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/child"
+	"github.com/relapse/relapse/internal/experiment/observe"
+	"github.com/relapse/relapse/internal/experiment/scenario"
+	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/experiment/steps/generic"
+	"github.com/relapse/relapse/internal/liveness"
+	"github.com/relapse/relapse/internal/plaintext"
+	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/reports"
+)
+
+// deed is what came of one step.
+type deed struct {
+	name    string
+	changed []string
+	err     error
+	// acts says that the step set out to change something.
+	acts bool
+	// excused says that it failed in a way that mayFail names.
+	excused bool
+	// idle is the step's own account of why it changed nothing.
+	idle step.NoEffect
+}
+
+func (a *arm) steps(ctx context.Context, phase string, steps []scenario.Step) error {
+	if len(steps) > 0 {
+		a.enter(phase)
+	}
+	for i, s := range steps {
+		if done := a.do(ctx, phase, i, s); done.err != nil && !done.excused {
+			return done.err
+		}
+	}
+	return nil
+}
+
+func (a *arm) do(ctx context.Context, phase string, index int, s scenario.Step) deed {
+	done := deed{name: fmt.Sprintf("%s step %d (%s)", phase, index+1, s.Kind)}
+	kind, marked := map[string]reports.EventKind{"fault": reports.EventFault, "remedy": reports.EventRemedy}[phase]
+	if !marked {
+		kind = reports.EventStep
+	}
+	a.diary.add(kind, done.name)
+	err := shielded(func() error { return a.perform(ctx, s, &done) })
+	if errors.As(err, &done.idle) {
+		a.diary.add(reports.EventNote, s.Kind+" "+string(done.idle))
+		return done
+	}
+	outcome := "changed " + observe.Enumerate(done.changed)
+	if err != nil {
+		done.excused = slices.ContainsFunc(codes(err), func(code string) bool {
+			return slices.ContainsFunc(s.MayFail, func(named string) bool { return strings.EqualFold(named, code) })
+		})
+		done.err = fmt.Errorf("%s: %w", done.name, azure.Explain(err))
+		outcome = "failed: " + azure.Explain(err).Error()
+	}
+	if err != nil || len(done.changed) > 0 {
+		a.diary.add(reports.EventNote, s.Kind+" "+outcome)
+	}
+	return done
+}
+
+func (a *arm) perform(ctx context.Context, s scenario.Step, done *deed) error {
+	action, err := s.Build()
+	if err != nil {
+		return err
+	}
+	switch action.(type) {
+	case *generic.Run, *generic.Start, *generic.Wait: // the file sets their limits
+	default:
+		patience := a.inner.Timing.Patience()
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, patience, fmt.Errorf("no end after %s", patience))
+		defer cancel()
+	}
+	changes, err := plan(ctx, a.handle, s.Kind, action)
+	if err != nil {
+		return err
+	}
+	done.acts = len(changes) > 0
+	if !slices.ContainsFunc(changes, func(c step.Change) bool { return c.ClusterWide }) {
+		done.changed, err = action.Do(ctx, a.handle)
+		return err
+	}
+	// The step may have changed admission, and the next one must not race that.
+	client := a.inner.World.Kube
+	before, err := liveness.Take(ctx, client)
+	if err != nil {
+		return err
+	}
+	done.changed, err = action.Do(ctx, a.handle)
+	if liveErr := liveness.Await(ctx, client, before, a.inner.Timing.Of(world.CloudOperation)); liveErr != nil && ctx.Err() == nil {
+		return liveErr
+	}
+	return err
+}
+
+func plan(ctx context.Context, arm *step.Arm, kind string, action step.Step) ([]step.Change, error) {
+	if planner, ok := action.(step.Planner); ok {
+		return planner.Plan(ctx, arm)
+	}
+	fields, _ := json.Marshal(action) // only a description: without it, the name will do
+	return []step.Change{{Text: kind + " " + plaintext.Cap(string(fields), 300), ClusterWide: true}}, nil
+}
+
+// codes lists the names that mayFail can call an error by.
+func codes(err error) []string {
+	names := azure.Codes(err)
+	if status := azure.Status(err); status >= http.StatusBadRequest {
+		names = append(names, strconv.Itoa(status))
+	}
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		names = append(names, string(status.ErrStatus.Reason), strconv.Itoa(int(status.ErrStatus.Code)))
+	}
+	if exit, ok := errors.AsType[*child.ExitError](err); ok {
+		names = append(names, strconv.Itoa(exit.Code))
+	}
+	if unmet, ok := errors.AsType[*observe.UnmetError](err); ok && !unmet.Blind {
+		names = append(names, "Timeout")
+	}
+	return names
+}
+
+// shielded turns a panic in a user's code into an error, so that clean-up still
+// runs. The code gets a goroutine of its own, since t.Fatal would end the arm's.
+func shielded(do func() error) error {
+	result := make(chan error)
+	go func() {
+		err := errors.New("it ended its goroutine, as t.Fatal and t.Skip do")
+		defer func() {
+			if value := recover(); value != nil {
+				err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+			}
+			result <- err
+		}()
+		err = do()
+	}()
+	return <-result
+}

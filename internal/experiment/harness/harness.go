@@ -1,0 +1,192 @@
+// Package harness turns settings into a run: it lays out the jobs, opens the
+// target, drives the engine and keeps the record. The command line and the
+// Ginkgo suites are thin drivers of it.
+package harness
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/relapse/relapse/fixtures"
+	"github.com/relapse/relapse/internal/experiment/engine"
+	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/reports"
+)
+
+// Harness is one run on one target.
+type Harness struct {
+	Engine   *engine.Engine
+	settings *Settings
+	work     Work
+
+	mu     sync.Mutex
+	record reports.Run
+}
+
+// New starts the record. Open comes next.
+func New(s *Settings, work Work) *Harness {
+	now := time.Now().UTC()
+	h := &Harness{settings: s, work: work, record: reports.Run{
+		Format: reports.Format, ID: now.Format("20060102-150405-") + rand.String(6), StartedAt: now.Truncate(time.Second),
+		Meta: map[string]string{}, Shard: work.Shard, Results: []reports.Result{},
+	}}
+	h.Engine = &engine.Engine{Out: s.Out, TimeScale: s.TimeScale, KeepFailed: s.KeepFailed, Dump: dump, Regional: !s.borrowed() && s.Target == "aks"}
+	h.Engine.Secrets.Add(s.ARMToken)
+	for key, value := range s.Meta {
+		h.record.Meta[key] = h.Engine.Secrets.String(value)
+	}
+	return h
+}
+
+// Open connects to the target, and gets the user's consent where the work needs
+// it. An error that wraps world.ErrUsage is a wrong call; after any other, each
+// job has an error result.
+func (h *Harness) Open(ctx context.Context) error {
+	err := h.open(ctx)
+	if err == nil {
+		return nil
+	}
+	err = h.Engine.Redacted(err)
+	for _, job := range h.work.Jobs {
+		result := h.Engine.Blank(job)
+		result.Target, result.Verdict, result.Reason = h.settings.Target, reports.Error, err.Error()
+		h.record.Results = append(h.record.Results, result)
+	}
+	return err
+}
+
+func (h *Harness) open(ctx context.Context) error {
+	config := h.settings.Config
+	config.RunID = h.record.ID
+	if config.Status == nil {
+		config.Status = func(string) {}
+	}
+	ask := config.Confirm
+	config.Confirm = func(plan string) error {
+		switch {
+		case h.settings.Yes:
+			config.Status(plan)
+			return nil
+		case ask == nil:
+			return fmt.Errorf("%s\n%w: nobody is here to agree; pass --yes", plan, world.ErrUsage)
+		}
+		return ask(plan)
+	}
+	for _, job := range h.FirstJobs() {
+		if other := job.Scenario.OtherCure(); other != "" {
+			config.Status(fmt.Sprintf("%s keeps its own %s, which may do the work; add --%[2]s none to judge yours alone", job.Scenario.Name, other))
+		}
+	}
+	target, err := fixtures.Open(ctx, config)
+	if err != nil {
+		return err
+	}
+	h.Engine.Target = target
+	h.Engine.Control = h.settings.Control == "always" || h.settings.Control == "auto" && !target.Traits().Precious
+	if !h.settings.borrowed() || h.settings.DryRun {
+		return nil
+	}
+	return h.clear(ctx, config.Confirm)
+}
+
+// FirstJobs returns one job for each scenario of the work.
+func (h *Harness) FirstJobs() []engine.Job {
+	return slices.CompactFunc(slices.Clone(h.work.Jobs), func(a, b engine.Job) bool { return a.Scenario == b.Scenario })
+}
+
+// clear asks before a fault reaches beyond its namespace on a user's own cluster.
+// It asks for other phases too, but for the manifests and commands that the user
+// has written down.
+func (h *Harness) clear(ctx context.Context, confirm func(plan string) error) error {
+	var lines []string
+	for _, job := range h.FirstJobs() {
+		if h.Engine.Lacks(job.Scenario) != "" {
+			continue
+		}
+		planned, err := h.Engine.Plan(ctx, job)
+		if err != nil {
+			return fmt.Errorf("%s: %w", job.Scenario.Name, err)
+		}
+		for _, p := range planned {
+			if p.ClusterWide && (p.Phase == "fault" || !slices.Contains([]string{"apply", "run", "start"}, p.Step)) {
+				lines = append(lines, fmt.Sprintf("  %s: %s", job.Scenario.Name, p.Text))
+			}
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return confirm(fmt.Sprintf("These steps may reach beyond their own namespace, on %s:\n%s", cmp.Or(h.settings.Context, h.settings.Cluster), strings.Join(lines, "\n")))
+}
+
+// Run plays one job and records its result.
+func (h *Harness) Run(ctx context.Context, job engine.Job) reports.Result {
+	result := h.Engine.Run(ctx, job)
+	result.Target = h.settings.Target
+	result.Rerun = h.Engine.Secrets.String(h.settings.command("run", job))
+	if !h.Engine.Target.Traits().Precious {
+		result.Explore = h.Engine.Secrets.String(h.settings.command("up", job))
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.record.Results = append(h.record.Results, result)
+	return result
+}
+
+// RunAll plays the work, --parallel jobs at a time. After an interrupt it starts no more.
+func (h *Harness) RunAll(ctx context.Context, finished func(engine.Job, reports.Result)) {
+	var running errgroup.Group
+	running.SetLimit(h.settings.Parallel)
+	for _, job := range h.work.Jobs {
+		running.Go(func() error {
+			if ctx.Err() != nil {
+				return nil
+			}
+			if result := h.Run(ctx, job); finished != nil {
+				finished(job, result)
+			}
+			return nil
+		})
+	}
+	_ = running.Wait() // a job's failure is in its result
+}
+
+// Record returns the run so far.
+func (h *Harness) Record() reports.Run {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	record := h.record
+	record.Results = slices.Clone(record.Results)
+	return record
+}
+
+// Unfinished is the record to write before any job starts: if the process is
+// killed, an older run's results must not pass for its own.
+func (h *Harness) Unfinished() reports.Run {
+	record := h.Record()
+	record.Interrupted = true
+	return record
+}
+
+// Close takes the target down, to the end even after an interrupt, and returns
+// the finished record.
+func (h *Harness) Close(ctx context.Context) reports.Run {
+	var err error
+	if h.Engine.Target != nil {
+		err = h.Engine.Target.Close(context.WithoutCancel(ctx))
+	}
+	record := h.Record()
+	record.Interrupted = ctx.Err() != nil
+	if err != nil {
+		record.Errors = []string{h.Engine.Secrets.String("clean-up: " + err.Error())}
+	}
+	return record
+}

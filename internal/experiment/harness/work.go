@@ -1,0 +1,154 @@
+package harness
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/relapse/relapse/internal/experiment/engine"
+	"github.com/relapse/relapse/internal/experiment/scenario"
+	"github.com/relapse/relapse/internal/suggest"
+	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/reports"
+)
+
+// Work is the jobs of a run.
+type Work struct {
+	Jobs  []engine.Job
+	Shard *reports.Shard
+}
+
+// ErrNoMatch says that a filter has left nothing to run.
+var ErrNoMatch = errors.New("matches no scenario")
+
+// FromEnvironment prepares a run whose settings are the RELAPSE_* variables.
+func FromEnvironment(library scenario.Library, args []string) (*Settings, Work, error) {
+	s, flags := Defaults()
+	if err := s.ReadEnvironment(flags); err != nil {
+		return nil, Work{}, err
+	}
+	if s.DryRun {
+		return nil, Work{}, errors.New("RELAPSE_DRY_RUN is set, and only relapse run can make a dry run")
+	}
+	list, err := library.Find(args...)
+	if err != nil {
+		return nil, Work{}, err
+	}
+	work, err := s.Prepare(list)
+	return s, work, err
+}
+
+// Prepare judges the settings and the scenarios, and lays out the work. Any
+// error is a wrong call, and nothing has started.
+func (s *Settings) Prepare(list []*scenario.Scenario) (Work, error) {
+	if err := s.validate(); err != nil {
+		return Work{}, err
+	}
+	index, count, err := s.shard()
+	if err != nil {
+		return Work{}, err
+	}
+	if list, err = s.choose(list); err != nil {
+		return Work{}, err
+	}
+	regions := s.Regions
+	if len(regions) == 0 {
+		regions = []string{""}
+	}
+	var work Work
+	plan := sha256.New()
+	n := 0
+	for _, sc := range list {
+		// Neighbouring jobs are in different regions, so that they do not queue for one cluster.
+		for repetition := range s.Repeat {
+			for _, region := range regions {
+				job := engine.Job{Scenario: sc, Region: region, Repetition: repetition, Seed: s.Seed + int64(repetition), Set: s.Set}
+				fmt.Fprintln(plan, sc.Name, region, job.Seed)
+				if count == 0 || n%count == index {
+					work.Jobs = append(work.Jobs, job)
+				}
+				n++
+			}
+		}
+	}
+	if count > 0 {
+		fmt.Fprintln(plan, s.Target, s.KubernetesVersion, map[string]string(s.Set))
+		work.Shard = &reports.Shard{Index: index, Count: count, Plan: fmt.Sprintf("%x", plan.Sum(nil)[:8])}
+	}
+	return work, nil
+}
+
+// choose applies the label filter, the cure and the params.
+func (s *Settings) choose(list []*scenario.Scenario) ([]*scenario.Scenario, error) {
+	fits, err := parseFilter(s.LabelFilter)
+	if err != nil {
+		return nil, err
+	}
+	list = slices.DeleteFunc(slices.Clone(list), func(sc *scenario.Scenario) bool { return !fits(sc.Labels) })
+	if len(list) == 0 {
+		return nil, fmt.Errorf("--label-filter %q %w; relapse list shows their labels", s.LabelFilter, ErrNoMatch)
+	}
+	params := map[string]bool{}
+	var errs []error
+	for _, sc := range list {
+		sc.SetCure(s.Cure)
+		// A mistake in --guard would otherwise be told once for each scenario.
+		if err := sc.Check(s.Set); err != nil && !slices.ContainsFunc(errs, func(e error) bool { return e.Error() == err.Error() }) {
+			errs = append(errs, err)
+		}
+		for _, name := range sc.ParamNames() {
+			params[name] = true
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Set)) {
+		if !params[name] {
+			errs = append(errs, fmt.Errorf("--set: %w", suggest.Unknown("param", name, slices.Collect(maps.Keys(params)))))
+		}
+	}
+	return list, errors.Join(errs...)
+}
+
+// command words the call of relapse that plays a job again.
+func (s *Settings) command(verb string, job engine.Job) string {
+	sc := job.Scenario
+	words := []string{"relapse", verb, sc.Name}
+	if sc.Source != "" {
+		words[2] = sc.Source
+	}
+	add := func(flag, value, usual string) {
+		if value != usual {
+			words = append(words, "--"+flag, value)
+		}
+	}
+	add("target", s.Target, "local")
+	add("context", s.Context, "")
+	add("kubeconfig", s.Kubeconfig, "")
+	if s.Target == "aks" || s.Target == "existing" {
+		add("arm-endpoint", s.ARMEndpoint, "")
+		add("cloud", s.Cloud, "")
+		add("subscription", s.Subscription, "")
+		add("resource-group", s.ResourceGroup, "")
+		add("cluster", s.Cluster, "")
+	}
+	add("kubernetes-version", s.KubernetesVersion, world.DefaultKubernetesVersion)
+	add("region", job.Region, "")
+	for _, name := range sc.ParamNames() {
+		if value, set := s.Set[name]; set {
+			add("set", name+"="+value, "")
+		}
+	}
+	if verb == "run" {
+		add("guard", s.Cure.Guard, "")
+		add("remedy", s.Cure.Remedy, "")
+		add("control", s.Control, "auto")
+	}
+	add("time-scale", fmt.Sprint(s.TimeScale), "1")
+	if verb == "run" || job.Seed != 1 {
+		add("seed", fmt.Sprint(job.Seed), "")
+	}
+	return shellescape.QuoteCommand(words)
+}

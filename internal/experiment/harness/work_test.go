@@ -1,0 +1,112 @@
+package harness
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/onsi/ginkgo/v2/types"
+
+	"github.com/relapse/relapse/internal/experiment/scenario"
+)
+
+func TestFilterAgreesWithGinkgo(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 8))
+	var query func(depth int) string
+	query = func(depth int) string {
+		if depth == 0 {
+			return []string{"a", "B", "c", "/^[ab]$/"}[r.IntN(4)]
+		}
+		return fmt.Sprintf([]string{"%s && %s", "%s||%s", "%s, %s", "!(%s) && %s", "(%s || %s)"}[r.IntN(5)], query(r.IntN(depth)), query(r.IntN(depth)))
+	}
+	for range 500 {
+		q := query(r.IntN(5))
+		ours, err := parseFilter(q)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, labels := range [][]string{{}, {"a"}, {"b"}, {"c"}, {"a", "b"}, {"a", "c"}, {"b", "c"}, {"a", "b", "c"}} {
+			if got := ours(labels); got != types.MustParseLabelFilter(q)(labels) {
+				t.Fatalf("%q on %v: got %t", q, labels, got)
+			}
+		}
+	}
+	for _, q := range []string{"a &&", "(a", "a)", "a & b", "/[/", "!", "a (b)", "/a"} {
+		if _, err := parseFilter(q); err == nil {
+			t.Errorf("%q was accepted", q)
+		}
+	}
+}
+
+func prepare(t *testing.T, args ...string) (*Settings, Work) {
+	t.Helper()
+	catalog := fstest.MapFS{}
+	for _, name := range []string{"one", "two", "three"} {
+		catalog[name+"/scenario.yaml"] = &fstest.MapFile{Data: []byte(`{apiVersion: relapse/v1, kind: Scenario, name: ` + name + `, params: {p: ""},
+  expect: [{name: x, always: {of: {apiVersion: v1, kind: Pod}, all: "true"}}]}`)}
+	}
+	list, err := scenario.Library{Catalog: catalog}.Find()
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, flags := Defaults()
+	if err := flags.Parse(args); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.ReadEnvironment(flags); err != nil {
+		t.Fatal(err)
+	}
+	work, err := s.Prepare(list)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s, work
+}
+
+func names(work Work) (names []string) {
+	for _, job := range work.Jobs {
+		names = append(names, fmt.Sprint(job.Scenario.Name, job.Region, job.Seed))
+	}
+	return names
+}
+
+func TestShardsSplitTheWorkEvenly(t *testing.T) {
+	matrix := []string{"--region=a,b", "--region=B", "--repeat=5", "--seed=40"}
+	_, whole := prepare(t, matrix...)
+	want := slices.Compact(slices.Sorted(slices.Values(names(whole))))
+	if len(want) != 3*2*5 {
+		t.Fatalf("the whole is %v", names(whole))
+	}
+	for _, count := range []int{1, 4, 7, 31} {
+		var got []string
+		plans := map[string]bool{}
+		for index := range count {
+			t.Setenv("JOB_COMPLETION_INDEX", fmt.Sprint(index))
+			_, part := prepare(t, append(matrix, fmt.Sprint("--shard=", count))...)
+			if extra := len(part.Jobs) - len(want)/count; extra != 0 && extra != 1 || part.Shard.Index != index {
+				t.Errorf("shard %d/%d has %d jobs", part.Shard.Index, count, len(part.Jobs))
+			}
+			got, plans[part.Shard.Plan] = append(got, names(part)...), true
+		}
+		if slices.Sort(got); !slices.Equal(got, want) || len(plans) != 1 {
+			t.Errorf("%d shards of %d plans hold %v", count, len(plans), got)
+		}
+	}
+}
+
+func TestFlagsBeatVariablesAndCommandsAreQuoted(t *testing.T) {
+	t.Setenv("RELAPSE_SEED", "9")
+	t.Setenv("RELAPSE_REGION", "uksouth")
+	t.Setenv("RELAPSE_SET", `"p=a,b $(x)"`)
+	s, work := prepare(t, "--seed=7", "--remedy=echo 'hi'")
+	want := `relapse run one --region uksouth --set 'p=a,b $(x)' --remedy 'echo '"'"'hi'"'"'' --seed 7`
+	if got := s.command("run", work.Jobs[0]); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	if got := s.command("up", work.Jobs[0]); strings.Contains(got, "remedy") {
+		t.Errorf("the control arm takes no remedy: %s", got)
+	}
+}

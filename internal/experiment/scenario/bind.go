@@ -1,0 +1,192 @@
+package scenario
+
+import (
+	"errors"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+
+	"github.com/relapse/relapse/internal/experiment/manifest"
+	"github.com/relapse/relapse/internal/experiment/observe"
+	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/experiment/steps/generic"
+	"github.com/relapse/relapse/internal/suggest"
+	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/yamlfile"
+)
+
+const defaultMaxObjects = 500
+
+// Script is what one arm does and checks. The control's has no guard, remedy,
+// exercise or keep.
+type Script struct {
+	Setup, Guard, Fault, Remedy, Exercise []Step
+	Expect, Keep                          []observe.Check
+	MaxObjects                            int
+}
+
+// Step is one entry of a list of steps.
+type Step struct {
+	Kind string
+	// MayFail lists error codes that do not make the step an error.
+	MayFail []string
+	// Build returns the action. One that uses ${{ now }} is made anew.
+	Build func() (step.Step, error)
+}
+
+// Check finds whatever would go wrong in binding either arm.
+func (s *Scenario) Check(set map[string]string) error {
+	for _, guarded := range []bool{true, false} {
+		if _, err := s.Bind(s.ArmParams(set, guarded), nowhere(), guarded); err != nil || len(s.Control.Params) == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+// Bind fills in the values of one arm.
+func (s *Scenario) Bind(params map[string]string, place Place, guarded bool) (*Script, error) {
+	values := s.builtins(place)
+	maps.Copy(values, params)
+	b := binder{s, s.home, values}
+	script := &Script{MaxObjects: defaultMaxObjects}
+	var errs [8]error
+	script.Setup, errs[0] = b.steps(s.Setup, false)
+	script.Fault, errs[2] = b.steps(s.Fault, true)
+	script.Expect, errs[5] = b.checks(s.Expect, nil)
+	if guarded {
+		script.Guard, errs[1] = b.guard()
+		script.Remedy, errs[3] = b.remedy()
+		script.Exercise, errs[4] = b.steps(s.Exercise, false)
+		script.Keep, errs[6] = b.checks(s.Keep, script.Expect)
+	}
+	if !s.MaxObjects.IsNull() {
+		if _, errs[7] = b.decode(s.MaxObjects, &script.MaxObjects); errs[7] == nil && script.MaxObjects < 1 {
+			errs[7] = s.MaxObjects.Errorf("maxObjects must be at least 1")
+		}
+	}
+	return script, errors.Join(errs[:]...)
+}
+
+type binder struct {
+	*Scenario
+	from   folder
+	values map[string]string
+}
+
+// decode fills in params and reads the files that n names. timed says that the
+// result holds the present time.
+func (b binder) decode(n yamlfile.Node, into any) (timed bool, err error) {
+	e := &expander{values: b.values}
+	if n, err = n.Rewrite(e.expand); err != nil {
+		return false, err
+	}
+	err = yamlfile.Decoder{Complete: func(value any) error { return b.complete(value, e) }}.Decode(n, into)
+	return e.timed, err
+}
+
+func (b binder) complete(value any, e *expander) error {
+	switch v := value.(type) {
+	case *manifest.Source:
+		return v.Load(func(name string) ([]yamlfile.Node, error) { return b.documents(name, e) })
+	case *observe.Selection:
+		if v.Azure != "" && !slices.Contains(b.Needs, world.Azure) {
+			return yamlfile.InField("azure", errors.New(`to select ARM resources, add azure to "needs"`))
+		}
+	case *generic.Program:
+		b.files.noteScripts(b.from, v.Command)
+		if b.from.catalog == nil {
+			dir, err := filepath.Abs(b.from.dir)
+			v.Dir = dir
+			return err
+		}
+	}
+	return nil
+}
+
+func (b binder) documents(name string, e *expander) ([]yamlfile.Node, error) {
+	data, err := b.files.read(b.from, name)
+	if err != nil {
+		return nil, err
+	}
+	docs, err := yamlfile.Parse(b.from.path(name), data)
+	for i := 0; err == nil && e != nil && i < len(docs); i++ {
+		docs[i], err = docs[i].Rewrite(e.expand)
+	}
+	return docs, err
+}
+
+func (b binder) steps(nodes []yamlfile.Node, fault bool) ([]Step, error) {
+	steps := make([]Step, len(nodes))
+	for i, n := range nodes {
+		var err error
+		if steps[i], err = b.step(n, fault); err != nil {
+			return nil, err
+		}
+	}
+	return steps, nil
+}
+
+func (b binder) step(n yamlfile.Node, fault bool) (s Step, err error) {
+	entry := n.Without("mayFail")
+	if !n.IsMapping() || len(entry.Content) != 2 {
+		for key := range entry.Pairs() {
+			if _, known := b.kinds[key.Value]; !known && key.Node != entry.Content[0] {
+				return s, key.Errorf("%q stands beside the step; indent it to make it one of its fields", key.Value)
+			}
+		}
+		return s, n.Errorf("a step is one name and its fields, such as apply: {file: policy.yaml}")
+	}
+	name := yamlfile.Node{Node: entry.Content[0], File: n.File}
+	fields, _ := entry.Get(name.Value)
+	zero, known := b.kinds[name.Value]
+	if !known {
+		return s, name.Locate(suggest.Unknown("step", name.Value, slices.Collect(maps.Keys(b.kinds))))
+	}
+	prototype := reflect.Indirect(reflect.ValueOf(zero))
+	if !prototype.IsValid() {
+		return s, name.Errorf("the step %q is nil in Go; give a value of its type, as in &MyStep{}", name.Value)
+	}
+	s.Kind = name.Value
+	for _, holder := range []yamlfile.Node{n, fields} {
+		if codes, ok := holder.Get("mayFail"); ok {
+			if _, err := b.decode(codes, &s.MayFail); err != nil {
+				return s, err
+			}
+		}
+	}
+	build := func() (step.Step, bool, error) {
+		action := reflect.New(prototype.Type())
+		// What a user's prototype holds, such as a client, reaches each copy.
+		action.Elem().Set(prototype)
+		timed, err := b.decode(fields.Without("mayFail"), action.Interface())
+		return action.Interface().(step.Step), timed, err
+	}
+	action, timed, err := build()
+	if run, ok := action.(*generic.Run); ok && err == nil && fault && run.Landed == nil {
+		err = name.Errorf(`as a fault, run needs "landed": a check that shows its effect`)
+	}
+	s.Build = func() (step.Step, error) {
+		if !timed {
+			return action, nil
+		}
+		fresh, _, err := build()
+		return fresh, err
+	}
+	return s, err
+}
+
+func (b binder) checks(nodes []yamlfile.Node, others []observe.Check) ([]observe.Check, error) {
+	list := make([]observe.Check, len(nodes))
+	for i, n := range nodes {
+		if _, err := b.decode(n, &list[i]); err != nil {
+			return nil, err
+		}
+		sameName := func(c observe.Check) bool { return c.Name == list[i].Name }
+		if slices.ContainsFunc(list[:i], sameName) || slices.ContainsFunc(others, sameName) {
+			return nil, n.Errorf("another check is named %q too, and a report could not tell them apart", list[i].Name)
+		}
+	}
+	return list, nil
+}

@@ -1,0 +1,27 @@
+// Package cloud holds the steps that call ARM behind the cluster's back, and
+// those that make the emulator misbehave.
+package cloud
+
+import (
+	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/experiment/step"
+)
+
+// Kinds returns the steps of this family.
+func Kinds() step.Kinds {
+	return step.Kinds{
+		"armRequest":     &ARMRequest{},
+		"copyResource":   &CopyResource{},
+		"injectARMFault": &InjectARMFault{},
+		"endARMFault":    &EndARMFault{},
+		"setProvider":    &SetProvider{},
+	}
+}
+
+func emulator(arm *step.Arm) (*armcontrol.Client, error) {
+	az, err := step.Inside(arm).Azure()
+	if err != nil {
+		return nil, err
+	}
+	return armcontrol.New(az)
+}

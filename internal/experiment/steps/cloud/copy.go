@@ -1,0 +1,42 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/relapse/relapse/internal/experiment/observe"
+	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/yamlfile"
+)
+
+// CopyResource reads one ARM resource and keeps the copy, as a controller's
+// cache or a state file does. A later armRequest can write it back.
+type CopyResource struct {
+	// Of selects exactly one resource.
+	Of observe.Selection `json:"of"`
+	// As names the copy.
+	As string `json:"as"`
+}
+
+type copyName string
+
+// Validate implements the hook of a scenario file.
+func (c *CopyResource) Validate() error {
+	if c.As == "" || c.As == fromNothing || c.As == fromCurrent {
+		return yamlfile.InField("as", fmt.Errorf("%q cannot name a copy; choose another name", c.As))
+	}
+	return inAzure("of", c.Of)
+}
+
+// Do takes the copy.
+func (c *CopyResource) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
+	resource, err := one(ctx, arm, c.Of)
+	if err != nil {
+		return nil, err
+	}
+	step.Inside(arm).Shared.Store(copyName(c.As), resource)
+	return nil, nil
+}
+
+// Plan is empty: the step only reads.
+func (*CopyResource) Plan(context.Context, *step.Arm) ([]step.Change, error) { return nil, nil }

@@ -1,0 +1,117 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/world"
+)
+
+// InjectARMFault makes the emulator mistreat the requests that match, until
+// endARMFault or the end of the arm. The checks' own reads are not spared, so
+// narrow it with operation. It needs azure-emulator.
+type InjectARMFault struct {
+	// Name is what endARMFault knows the fault by. It defaults to the kind.
+	Name string `json:"name,omitempty"`
+	// Kind is throttle (429), fail (an error at once), failOperation (accepted,
+	// then failed), hang (no answer), delay (a late answer) or slowOperation
+	// (accepted, and without effect until duration has passed or the fault ends).
+	Kind string `json:"kind"`
+	// Operation is a pattern over ARM's operation names, such as
+	// Microsoft.Compute/disks/write or */virtualMachines/write.
+	Operation string `json:"operation,omitempty"`
+	// Resource is a pattern over the request's path, such as */aks-workers-*.
+	Resource string `json:"resource,omitempty"`
+	// Probability is the share of matching requests that is hit, drawn from the
+	// seed. It defaults to 1.
+	Probability *float64 `json:"probability,omitempty"`
+	// Count is the most requests that are hit. The SDK tries each call four times.
+	Count int `json:"count,omitempty"`
+	// Duration is the Retry-After of throttle, or the length of delay and slowOperation.
+	Duration world.Duration `json:"duration,omitempty"`
+	// Status is the HTTP status of fail. It defaults to 500.
+	Status int `json:"status,omitempty"`
+	// Code is ARM's error code, such as QuotaExceeded.
+	Code string `json:"code,omitempty"`
+	// Message is the text of the error.
+	Message string `json:"message,omitempty"`
+}
+
+type faultName string
+
+// Validate implements the hook of a scenario file.
+func (f *InjectARMFault) Validate() error {
+	fault := f.fault(world.Timing{})
+	if f.Duration != "" {
+		fault.Duration = 1 // its length depends on the target
+	}
+	return fault.Validate()
+}
+
+func (f *InjectARMFault) fault(timing world.Timing) armcontrol.Fault {
+	return armcontrol.Fault{
+		Kind: armcontrol.Kind(f.Kind), Operation: f.Operation, Resource: f.Resource,
+		Probability: f.Probability, Count: f.Count, Duration: armcontrol.Duration(timing.Of(f.Duration)),
+		Status: f.Status, Code: f.Code, Message: f.Message,
+	}
+}
+
+// Do starts the fault. Only endARMFault can tell whether it hit anything.
+func (f *InjectARMFault) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
+	in, name := step.Inside(arm), cmp.Or(f.Name, f.Kind)
+	control, err := emulator(arm)
+	if err != nil {
+		return nil, err
+	}
+	if _, taken := in.Shared.Load(faultName(name)); taken {
+		return nil, fmt.Errorf("an ARM fault named %q is already in force; give this one another name", name)
+	}
+	fault, err := control.AddFault(ctx, f.fault(in.Timing))
+	if err != nil {
+		return nil, err
+	}
+	in.Shared.Store(faultName(name), fault.ID)
+	arm.Defer(func(ctx context.Context) error {
+		if !in.Shared.CompareAndDelete(faultName(name), fault.ID) {
+			return nil
+		}
+		_, err := end(ctx, arm, name, fault.ID)
+		return err
+	})
+	return []string{"ARM fault " + name}, nil
+}
+
+// EndARMFault ends a fault of injectARMFault, and lets go what it holds. In the
+// fault phase it does not land unless the fault hit a request.
+type EndARMFault struct {
+	// Name is the fault's name, or its kind if it was given none.
+	Name string `json:"name"`
+}
+
+// Do removes the fault and reads back its hits.
+func (f *EndARMFault) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
+	id, found := step.Inside(arm).Shared.LoadAndDelete(faultName(f.Name))
+	if !found {
+		return nil, fmt.Errorf("no ARM fault named %q is in force", f.Name)
+	}
+	return end(ctx, arm, f.Name, id.(string))
+}
+
+func end(ctx context.Context, arm *step.Arm, name, id string) ([]string, error) {
+	control, err := emulator(arm)
+	if err != nil {
+		return nil, err
+	}
+	fault, err := control.RemoveFault(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	arm.Logf("requests hit by ARM fault %s: %d", name, fault.Hits)
+	if fault.Hits == 0 {
+		return nil, nil
+	}
+	return []string{"ARM fault " + name}, nil
+}

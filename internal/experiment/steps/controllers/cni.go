@@ -1,0 +1,69 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/sim/cni"
+	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/reports"
+)
+
+// StartCNI simulates a CNI's agent and operator until the arm ends. Once the
+// agent's pod on a node is Ready, the Node gets the annotation
+// simulate.relapse/network-up.DAEMONSET, which holds the time. The operator then
+// removes the start-up taint as Cilium's does, and keeps trying while it is
+// refused. Starting the same CNI again replaces its settings.
+type StartCNI struct {
+	// DaemonSet names the agent's DaemonSet, which must exist.
+	DaemonSet string `json:"daemonSet"`
+	// Namespace holds the DaemonSet. The default is the arm's.
+	Namespace string `json:"namespace,omitempty"`
+	// Taint is the key of the start-up taint. The default is
+	// node.cilium.io/agent-not-ready.
+	Taint string `json:"taint,omitempty"`
+	// NetworkDelay makes the agent report Ready that long before the network works.
+	NetworkDelay world.Duration `json:"networkDelay,omitempty"`
+	// AwaitNetwork keeps the taint until the network works, whatever the agent reports.
+	AwaitNetwork bool `json:"awaitNetwork,omitempty"`
+}
+
+type cniKey string
+
+// Do returns once the CNI is watching.
+func (s *StartCNI) Do(ctx context.Context, arm *step.Arm) (changed []string, err error) {
+	in, namespace := step.Inside(arm), s.Namespace
+	if namespace == "" {
+		if namespace, err = arm.Namespace(ctx); err != nil {
+			return nil, err
+		}
+	}
+	agent, err := arm.Kubernetes().AppsV1().DaemonSets(namespace).Get(ctx, s.DaemonSet, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("find the CNI's agent in %s: %w", namespace, err)
+	}
+	pods, err := metav1.LabelSelectorAsSelector(agent.Spec.Selector)
+	if err != nil {
+		return nil, err
+	}
+	if earlier, ok := in.Shared.Load(cniKey(s.DaemonSet)); ok {
+		earlier.(*cni.CNI).Stop()
+	}
+	running, err := cni.Start(ctx, arm.Kubernetes(), cni.Config{
+		Name: s.DaemonSet, Namespace: namespace, Agents: pods,
+		Taint:        cmp.Or(s.Taint, "node.cilium.io/agent-not-ready"),
+		NetworkDelay: in.Timing.Of(s.NetworkDelay), AwaitNetwork: s.AwaitNetwork,
+		Logf: arm.Logf,
+	})
+	if err != nil {
+		return nil, err
+	}
+	in.Shared.Store(cniKey(s.DaemonSet), running)
+	arm.Defer(func(context.Context) error { running.Stop(); return nil })
+	in.AddComponent(reports.Component{Name: "cni", Version: "simulated"})
+	return []string{"CNI " + s.DaemonSet}, nil
+}

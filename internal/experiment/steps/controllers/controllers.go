@@ -1,0 +1,19 @@
+// Package controllers holds the steps that stop and start the cluster's real
+// controllers, and those that add actors of their own: a rival writer, a CNI,
+// workload churn.
+package controllers
+
+import "github.com/relapse/relapse/internal/experiment/step"
+
+// Kinds returns the steps of this family.
+func Kinds() step.Kinds {
+	return step.Kinds{
+		"stopController":    &StopController{},
+		"startController":   &StartController{},
+		"restartController": &RestartController{},
+		"startWriter":       &StartWriter{},
+		"stopWriter":        &StopWriter{},
+		"startCNI":          &StartCNI{},
+		"churnPods":         &ChurnPods{},
+	}
+}

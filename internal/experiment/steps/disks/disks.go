@@ -1,0 +1,15 @@
+// Package disks holds the steps that simulate the Azure disk driver, attach a
+// disk behind its back, and detach the disks that it has lost track of.
+package disks
+
+import "github.com/relapse/relapse/internal/experiment/step"
+
+// Kinds returns the steps of this family.
+func Kinds() step.Kinds {
+	return step.Kinds{
+		"runDiskDriver":     &RunDiskDriver{},
+		"publishDiskLimit":  &PublishDiskLimit{},
+		"attachDisk":        &AttachDisk{},
+		"detachOrphanDisks": &DetachOrphanDisks{},
+	}
+}

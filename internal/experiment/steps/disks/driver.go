@@ -1,0 +1,59 @@
+package disks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/sim/attacher"
+	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/reports"
+)
+
+// RunDiskDriver starts a simulated Azure disk driver, or restarts it with an
+// empty cache. It provisions claims of the class managed-csi, copying their
+// labels to the volumes, and serves VolumeAttachments through the Azure SDK.
+// Its Events have the reasons AttachQueued, DetachQueued, AttachFailed,
+// DetachFailed, ProvisioningFailed and VolumeFailedDelete. It needs
+// azure-emulator and simulated-kubelets.
+type RunDiskDriver struct {
+	// CloudProviderVersion is the Kubernetes release whose handling of its
+	// instance cache is modelled. In 1.13.12, 1.14.8 to 1.14.9, 1.15.5 to 1.15.6
+	// and 1.16.2 to 1.16.3, overlapping operations on a node write a stale list
+	// of disks. Any other release, or none, is sound.
+	CloudProviderVersion string `json:"cloudProviderVersion,omitempty"`
+}
+
+type runningDriver struct{}
+
+// Validate implements the hook of a scenario file.
+func (r *RunDiskDriver) Validate() error {
+	return yamlfile.InField("cloudProviderVersion", attacher.CheckVersion(r.CloudProviderVersion))
+}
+
+// Do starts the driver, which ends with the arm.
+func (r *RunDiskDriver) Do(_ context.Context, arm *step.Arm) ([]string, error) {
+	in := step.Inside(arm)
+	az, err := in.Azure()
+	if err != nil {
+		return nil, err
+	}
+	if !az.Simulated {
+		return nil, errors.New("on Azure the simulated disk driver would fight the real one; add azure-emulator to the scenario's needs")
+	}
+	if old, running := in.Shared.LoadAndDelete(runningDriver{}); running {
+		old.(*attacher.Attacher).Stop()
+	}
+	driver, err := attacher.Start(in.Life, arm.Kubernetes(), az, attacher.Options{Version: r.CloudProviderVersion, Logf: arm.Logf})
+	if err != nil {
+		return nil, err
+	}
+	in.Shared.Store(runningDriver{}, driver)
+	arm.Defer(func(context.Context) error {
+		driver.Stop()
+		return nil
+	})
+	in.AddComponent(reports.Component{Name: "disk-driver", Version: cmp.Or(r.CloudProviderVersion, "sound")})
+	return []string{"the disk driver"}, nil
+}

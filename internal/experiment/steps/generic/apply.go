@@ -1,0 +1,118 @@
+package generic
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/relapse/relapse/internal/experiment/manifest"
+	"github.com/relapse/relapse/internal/experiment/observe"
+	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/world"
+)
+
+// Apply creates objects, or updates them by server-side apply. It waits for a
+// CustomResourceDefinition to be served, and for a ResourceQuota to be counted.
+type Apply struct {
+	manifest.Source
+}
+
+// Do names the objects that are new or differ from before.
+func (a *Apply) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
+	return step.Each(a.Objects(), func(object *unstructured.Unstructured) ([]string, error) {
+		client, err := manifest.Client(ctx, arm, object)
+		if err != nil {
+			return nil, err
+		}
+		var before *unstructured.Unstructured
+		if object.GetName() != "" {
+			if before, err = client.Get(ctx, object.GetName(), metav1.GetOptions{}); err != nil && !apierrors.IsNotFound(err) {
+				return nil, err
+			}
+		}
+		after, err := manifest.Write(ctx, arm, client, object, false)
+		if err != nil {
+			return nil, err
+		}
+		if err := awaitEffect(ctx, arm, after); err != nil {
+			return nil, fmt.Errorf("%s: %w", manifest.Name(after), err)
+		}
+		if before != nil && reflect.DeepEqual(substance(before), substance(after)) {
+			return nil, nil
+		}
+		return []string{manifest.Name(after)}, nil
+	})
+}
+
+// substance is an object less what changes when nothing has.
+func substance(object *unstructured.Unstructured) map[string]any {
+	object = object.DeepCopy()
+	object.SetManagedFields(nil)
+	object.SetResourceVersion("")
+	delete(object.Object, "status")
+	return object.Object
+}
+
+func awaitEffect(ctx context.Context, arm *step.Arm, object *unstructured.Unstructured) error {
+	var live observe.Condition
+	live.Of = observe.Selection{APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Name: object.GetName(), Namespace: object.GetNamespace()}
+	switch object.GroupVersionKind().GroupKind().String() {
+	case "ResourceQuota":
+		live.Each = `object.?status.?hard.orValue({}) == object.?spec.?hard.orValue({})`
+		return live.Wait(ctx, arm)
+	case "CustomResourceDefinition.apiextensions.k8s.io":
+		live.Each = `object.status.conditions.exists(c, c.type == 'Established' && c.status == 'True')`
+		if err := live.Wait(ctx, arm); err != nil {
+			return err
+		}
+		return awaitDiscovery(ctx, arm, object)
+	}
+	return nil
+}
+
+// awaitDiscovery covers the moment between a CRD being established and listed.
+func awaitDiscovery(ctx context.Context, arm *step.Arm, crd *unstructured.Unstructured) error {
+	in := step.Inside(arm)
+	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
+	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
+	for _, entry := range versions {
+		version, _ := entry.(map[string]any)
+		if name, _ := version["name"].(string); version["served"] == true {
+			err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, in.Timing.Of(world.Reconcile), true, func(ctx context.Context) (bool, error) {
+				_, err := in.World.Kube.Find(ctx, schema.GroupVersionKind{Group: group, Version: name, Kind: kind})
+				return err == nil, nil
+			})
+			if err != nil {
+				return fmt.Errorf("version %s is not served: %w", name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// Plan tells objects in the arm's namespace from the rest.
+func (a *Apply) Plan(ctx context.Context, arm *step.Arm) ([]step.Change, error) {
+	in := step.Inside(arm)
+	var changes []step.Change
+	for _, object := range a.Objects() {
+		resource, err := in.World.Kube.Find(ctx, object.GroupVersionKind())
+		if err != nil && !meta.IsNoMatchError(err) {
+			return nil, err
+		}
+		change := step.Change{Text: "apply " + manifest.Name(object) + object.GetGenerateName(), ClusterWide: !resource.Namespaced}
+		if namespace := object.GetNamespace(); resource.Namespaced && namespace != "" && namespace != in.Request.Namespace {
+			change.Text, change.ClusterWide = change.Text+" in "+namespace, true
+		}
+		changes = append(changes, change)
+	}
+	return changes, nil
+}

@@ -1,0 +1,60 @@
+package generic
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/relapse/relapse/internal/child"
+	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/yamlfile"
+)
+
+// Program is a user's own command.
+type Program struct {
+	// Command is the program and its arguments; no shell reads it. It runs in
+	// the scenario's folder, with the environment of `relapse up`.
+	Command []string `json:"command"`
+
+	// Dir is empty for a scenario of the catalog, which has no folder on disk yet.
+	Dir string `json:"-"`
+}
+
+// Validate refuses a command that is plainly a line of shell.
+func (p *Program) Validate() error {
+	if len(p.Command) == 0 || p.Command[0] == "" {
+		return yamlfile.InField("command", errors.New("the command is empty"))
+	}
+	if len(p.Command) == 1 && strings.Contains(p.Command[0], " ") && !strings.HasPrefix(p.Command[0], "/") && !strings.HasPrefix(p.Command[0], ".") {
+		return yamlfile.InField("command", errors.New(`a command is a list of arguments; for a line of shell, write [sh, -c, "..."]`))
+	}
+	return nil
+}
+
+func (p *Program) String() string { return shellescape.QuoteCommand(p.Command) }
+
+// Plan cannot know what a program does.
+func (p *Program) Plan(context.Context, *step.Arm) ([]step.Change, error) {
+	return []step.Change{{Text: "run " + p.String(), ClusterWide: true}}, nil
+}
+
+// spec prepares the program's folder, namespace and log. The caller closes the log.
+func (p *Program) spec(ctx context.Context, arm *step.Arm, kind string) (child.Spec, io.Closer, error) {
+	in := step.Inside(arm)
+	namespace, err := arm.Namespace(ctx)
+	dir := p.Dir
+	if err == nil && dir == "" {
+		dir, err = in.Dir()
+	}
+	if err != nil {
+		return child.Spec{}, nil, err
+	}
+	log, err := in.Request.Log(kind + "-" + filepath.Base(p.Command[0]))
+	env := append(slices.Clone(in.World.Env), "RELAPSE_NAMESPACE="+namespace)
+	return child.Spec{Command: p.Command, Dir: dir, Env: env, Log: log}, log, err
+}

@@ -1,0 +1,25 @@
+package generic
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/relapse/relapse/internal/experiment/observe"
+	"github.com/relapse/relapse/internal/experiment/step"
+)
+
+// Wait goes on once a condition is true. Running out of time is an error.
+type Wait struct {
+	observe.Condition
+}
+
+// Do changes nothing.
+func (w *Wait) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
+	if err := w.Wait(ctx, arm); err != nil {
+		return nil, fmt.Errorf("%s: %w", w.Of, err)
+	}
+	return nil, nil
+}
+
+// Plan is empty.
+func (*Wait) Plan(context.Context, *step.Arm) ([]step.Change, error) { return nil, nil }

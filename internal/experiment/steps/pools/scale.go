@@ -1,0 +1,48 @@
+package pools
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/relapse/relapse/internal/experiment/step"
+)
+
+// ScalePool sets the number of nodes in a pool, as `az aks nodepool scale` does.
+type ScalePool struct {
+	// Name is the pool's name.
+	Name Name `json:"name"`
+	// Count is the number of nodes to end with.
+	Count int `json:"count"`
+	Waiting
+}
+
+// Validate refuses a count that AKS would.
+func (s *ScalePool) Validate() error { return validCount(s.Count) }
+
+// Plan implements step.Planner.
+func (s *ScalePool) Plan(context.Context, *step.Arm) ([]step.Change, error) {
+	return plan("scale pool %s to %d", s.Name, s.Count)
+}
+
+// Do scales the pool and reads its count back.
+func (s *ScalePool) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
+	pools, before, err := open(ctx, arm, s.Name)
+	if err != nil {
+		return nil, err
+	}
+	if before.Autoscaled {
+		return nil, fmt.Errorf("the autoscaler sets the count of pool %s, so it cannot be scaled by hand", s.Name)
+	}
+	after, err := s.around(ctx, arm, pools, before, func() error {
+		return pools.Set(ctx, before.Name, map[string]any{"count": s.Count})
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case after.Count != before.Count:
+		return []string{fmt.Sprintf("pool %s, from %d to %d", s.Name, before.Count, after.Count)}, nil
+	case after.ProvisioningState != before.ProvisioningState: // a failed scale shows the count that it never reached
+		return []string{fmt.Sprintf("pool %s, from %s to %s", s.Name, before.ProvisioningState, after.ProvisioningState)}, nil
+	}
+	return nil, nil
+}

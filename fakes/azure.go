@@ -24,7 +24,7 @@ import (
 
 	"github.com/relapse/relapse/fakes/internal/azcli"
 	"github.com/relapse/relapse/fakes/internal/emulator"
-	"github.com/relapse/relapse/internal/pki"
+	"github.com/relapse/relapse/internal/component/pki"
 	"github.com/relapse/relapse/internal/world"
 )
 

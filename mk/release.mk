@@ -10,7 +10,7 @@ test-install: snapshot ## Run the main job after go install, and from this platf
 	.ci/test-install archive
 
 bench-start: ## Time the start of a control plane
-	go test -run '^$$' -bench Start -benchtime 10x ./internal/controlplane
+	go test -run '^$$' -bench Start -benchtime 10x ./internal/component/controlplane
 
 test-kind: ## Test the kind target itself; needs Docker or Podman
 	RELAPSE_TARGET=kind go test $(TAGS) -p 1 -count 1 -timeout 2h -v -run OnKind ./fixtures/...

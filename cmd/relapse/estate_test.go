@@ -25,7 +25,7 @@ import (
 
 	"github.com/relapse/relapse/internal/armcontrol"
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/child"
+	"github.com/relapse/relapse/internal/component/child"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/reports"
 )

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/relapse/relapse/internal/child"
+	"github.com/relapse/relapse/internal/component/child"
 	"github.com/relapse/relapse/internal/scratch"
 )
 

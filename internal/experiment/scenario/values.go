@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/relapse/relapse/internal/capi"
+	"github.com/relapse/relapse/internal/component/capi"
 	"github.com/relapse/relapse/internal/suggest"
 	"github.com/relapse/relapse/internal/world"
 )

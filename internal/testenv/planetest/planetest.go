@@ -7,8 +7,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/relapse/relapse/internal/controlplane"
-	"github.com/relapse/relapse/internal/programs"
+	"github.com/relapse/relapse/internal/component/controlplane"
+	"github.com/relapse/relapse/internal/component/programs"
 	"github.com/relapse/relapse/internal/world"
 )
 

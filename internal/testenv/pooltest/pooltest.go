@@ -18,7 +18,7 @@ import (
 	"github.com/relapse/relapse/internal/agentpool"
 	"github.com/relapse/relapse/internal/armcontrol"
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/controlplane"
+	"github.com/relapse/relapse/internal/component/controlplane"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/sim/nodes"
 	"github.com/relapse/relapse/internal/testenv/planetest"

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/relapse/relapse/internal/controlplane"
+	"github.com/relapse/relapse/internal/component/controlplane"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/testenv/planetest"
 	"github.com/relapse/relapse/internal/testenv/steptest"

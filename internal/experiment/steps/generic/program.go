@@ -10,7 +10,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/relapse/relapse/internal/child"
+	"github.com/relapse/relapse/internal/component/child"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/yamlfile"
 )

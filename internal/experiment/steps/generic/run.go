@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/relapse/relapse/internal/child"
+	"github.com/relapse/relapse/internal/component/child"
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/world"

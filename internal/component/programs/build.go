@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/relapse/relapse/internal/child"
+	"github.com/relapse/relapse/internal/component/child"
 )
 
 // build makes programs with the user's Go toolchain.

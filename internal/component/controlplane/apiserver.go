@@ -11,10 +11,10 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/relapse/relapse/internal/child"
+	"github.com/relapse/relapse/internal/component/child"
+	"github.com/relapse/relapse/internal/component/pki"
+	"github.com/relapse/relapse/internal/component/programs"
 	"github.com/relapse/relapse/internal/kube"
-	"github.com/relapse/relapse/internal/pki"
-	"github.com/relapse/relapse/internal/programs"
 )
 
 // admission and webhookClient make the API server show webhooks its certificate.

@@ -14,10 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/relapse/relapse/internal/child"
+	"github.com/relapse/relapse/internal/component/child"
+	"github.com/relapse/relapse/internal/component/pki"
+	"github.com/relapse/relapse/internal/component/port"
 	"github.com/relapse/relapse/internal/kube"
-	"github.com/relapse/relapse/internal/pki"
-	"github.com/relapse/relapse/internal/port"
 )
 
 // User is who the controller is in a real installation, and so to a policy.

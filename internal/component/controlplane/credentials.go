@@ -4,7 +4,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/relapse/relapse/internal/pki"
+	"github.com/relapse/relapse/internal/component/pki"
 )
 
 // issueServing makes the plane's authority, and the files that its servers share.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/relapse/relapse/internal/programs"
+	"github.com/relapse/relapse/internal/component/programs"
 )
 
 // machine is a PATH that holds only what a test puts there, and an empty cache.

@@ -14,11 +14,11 @@ import (
 
 	etcdversion "go.etcd.io/etcd/api/v3/version"
 
-	"github.com/relapse/relapse/internal/child"
+	"github.com/relapse/relapse/internal/component/child"
+	"github.com/relapse/relapse/internal/component/pki"
+	"github.com/relapse/relapse/internal/component/port"
+	"github.com/relapse/relapse/internal/component/programs"
 	"github.com/relapse/relapse/internal/kube"
-	"github.com/relapse/relapse/internal/pki"
-	"github.com/relapse/relapse/internal/port"
-	"github.com/relapse/relapse/internal/programs"
 	"github.com/relapse/relapse/internal/scratch"
 	"github.com/relapse/relapse/internal/teardown"
 	"github.com/relapse/relapse/internal/world"

@@ -22,9 +22,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
-	"github.com/relapse/relapse/internal/controlplane"
+	"github.com/relapse/relapse/internal/component/controlplane"
+	"github.com/relapse/relapse/internal/component/programs"
 	"github.com/relapse/relapse/internal/kube"
-	"github.com/relapse/relapse/internal/programs"
 	"github.com/relapse/relapse/internal/testenv/planetest"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/relapse/relapse/internal/once"
+	"github.com/relapse/relapse/internal/component/once"
 )
 
 func TestAFailureIsRememberedButAnInterruptionIsNot(t *testing.T) {

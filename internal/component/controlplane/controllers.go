@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/relapse/relapse/internal/child"
-	"github.com/relapse/relapse/internal/programs"
+	"github.com/relapse/relapse/internal/component/child"
+	"github.com/relapse/relapse/internal/component/programs"
 )
 
 // addControllers prepares the controller manager and the scheduler.

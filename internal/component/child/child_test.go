@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/relapse/relapse/internal/child"
+	"github.com/relapse/relapse/internal/component/child"
 )
 
 func sh(script string) []string { return []string{"sh", "-c", script} }

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/relapse/relapse/internal/controlplane"
+	"github.com/relapse/relapse/internal/component/controlplane"
 	"github.com/relapse/relapse/internal/testenv/planetest"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/relapse/relapse/internal/child"
+	"github.com/relapse/relapse/internal/component/child"
 )
 
 // The programs of a control plane, which are also their component names.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/relapse/relapse/internal/audit"
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/inventory"
+	"github.com/relapse/relapse/internal/diagnose/audit"
+	"github.com/relapse/relapse/internal/diagnose/inventory"
+	"github.com/relapse/relapse/internal/diagnose/survey"
 	"github.com/relapse/relapse/internal/plaintext"
-	"github.com/relapse/relapse/internal/survey"
 )
 
 func checkCommand() *cobra.Command {

@@ -20,7 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/hazards"
+	"github.com/relapse/relapse/internal/diagnose/hazards"
 	"github.com/relapse/relapse/internal/kube"
 )
 

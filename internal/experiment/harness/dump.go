@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/relapse/relapse/internal/diagnose/survey"
 	"github.com/relapse/relapse/internal/redact"
-	"github.com/relapse/relapse/internal/survey"
 	"github.com/relapse/relapse/internal/world"
 )
 

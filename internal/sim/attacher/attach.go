@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/hazards"
+	"github.com/relapse/relapse/internal/diagnose/hazards"
 )
 
 const (

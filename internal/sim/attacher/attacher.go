@@ -25,7 +25,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/hazards"
+	"github.com/relapse/relapse/internal/diagnose/hazards"
 )
 
 // StorageClass is the class whose claims are provisioned, named as on AKS.

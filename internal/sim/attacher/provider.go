@@ -12,7 +12,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/hazards"
+	"github.com/relapse/relapse/internal/diagnose/hazards"
 )
 
 // cacheLifetime is how long the cloud provider trusted what it had read.

@@ -19,8 +19,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/relapse/relapse/internal/diagnose/hazards"
 	"github.com/relapse/relapse/internal/experiment/observe"
-	"github.com/relapse/relapse/internal/hazards"
 	"github.com/relapse/relapse/internal/yamlfile"
 )
 

@@ -3,8 +3,8 @@ package disks
 import (
 	"context"
 
+	"github.com/relapse/relapse/internal/diagnose/remedy"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/remedy"
 	"github.com/relapse/relapse/internal/world"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/relapse/relapse/internal/diagnose/remedy"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/remedy"
 	"github.com/relapse/relapse/internal/world"
 )
 

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/relapse/relapse/internal/agentpool"
+	"github.com/relapse/relapse/internal/diagnose/hazards"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/hazards"
 )
 
 // Reimage boots the instances behind some Nodes from a fresh image, one after

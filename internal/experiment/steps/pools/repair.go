@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/relapse/relapse/internal/diagnose/remedy"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/remedy"
 	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/internal/yamlfile"
 )

@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/relapse/relapse/internal/diagnose/hazards"
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/hazards"
 	"github.com/relapse/relapse/internal/yamlfile"
 )
 

@@ -1,0 +1,64 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/relapse/relapse/internal/diagnose/hazards"
+)
+
+const supplyInstances = "az vmss list-instances -o json; with --context, --subscription, --resource-group and --cluster"
+
+func (a *auditor) disks() {
+	storage := a.Storage()
+	var open groups[lack]
+	for _, d := range hazards.JudgeDisks(storage) {
+		at := hazards.Source{File: d.Instance.File, Line: d.Disk.Line}
+		if d.Verdict == hazards.Undecided {
+			open.add(lack{d.Why, d.Supply}, at, d.Disk.Name)
+			continue
+		}
+		a.judged(OrphanDisk)
+		if d.Verdict == hazards.Orphaned {
+			a.orphan(d, at, storage.Listed.Volumes)
+		}
+	}
+	a.skipAll(OrphanDisk, "disk", open)
+
+	seen := map[string]bool{}
+	for _, instance := range a.Instances {
+		if seen[instance.NodeName] = true; len(instance.Disks) == 0 {
+			a.judged(OrphanDisk)
+		}
+	}
+	// Only an input that speaks of disks raises the question.
+	var unseen groups[lack]
+	hasDisks := len(a.Instances) > 0 || slices.ContainsFunc(a.Volumes, func(v hazards.Volume) bool { return v.DiskID != "" })
+	for _, n := range a.Nodes {
+		if _, onScaleSet := n.VM(); onScaleSet && !seen[strings.ToLower(n.Name)] && (hasDisks || len(n.VolumesAttached) > 0) {
+			unseen.add(lack{"its scale set instance is not in the input, so what Azure has attached is unknown", supplyInstances}, n.Source, n.Name)
+		}
+	}
+	a.skipAll(OrphanDisk, "Node", unseen)
+	if hasDisks && len(a.Instances)+len(a.Nodes) == 0 {
+		a.skip(OrphanDisk, hazards.Source{}, "PersistentVolumes", "a volume alone does not say where its disk is attached",
+			"az vmss list-instances -o json, and kubectl get nodes,volumeattachments -o json")
+	}
+}
+
+func (a *auditor) orphan(d hazards.AttachedDisk, at hazards.Source, volumesListed bool) {
+	owner := ""
+	if d.Volume != "" {
+		owner = " of PersistentVolume " + d.Volume
+	}
+	fix := "Run relapse repair, which cordons the node, looks again and detaches the disk."
+	if d.Volume == "" && volumesListed || slices.Contains(d.Unsafe, hazards.SharedDisk) {
+		fix = fmt.Sprintf("relapse repair leaves alone a disk that is shared or that no PersistentVolume owns. Cordon the node, make sure that nothing uses the disk, "+
+			"then run: az vmss disk detach --resource-group %s --vmss-name %s --instance-id %s --lun %d",
+			cmp.Or(d.Instance.ResourceGroup, "GROUP"), d.Instance.ScaleSet, d.Instance.InstanceID, d.Disk.LUN)
+	}
+	a.find(OrphanDisk, Error, at, "disk "+d.Disk.Name+" on Node "+d.Instance.NodeName,
+		fmt.Sprintf("Azure has this disk%s at LUN %d, where Kubernetes believes it is not. It cannot be attached elsewhere or deleted, so a pod that needs it hangs in ContainerCreating.", owner, d.Disk.LUN), fix)
+}

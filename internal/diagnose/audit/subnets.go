@@ -1,0 +1,210 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/relapse/relapse/internal/diagnose/aztemplate"
+	"github.com/relapse/relapse/internal/diagnose/hazards"
+)
+
+const (
+	supplyNetwork    = "az network vnet show -o json"
+	supplyParameters = "the deployment's parameter file"
+	keepSubnet       = "Add it to the network's subnets. Or leave that list out, at API version " + hazards.KeepsOmittedSince + " or later, and write each subnet as a resource of its own."
+)
+
+var apiDate = regexp.MustCompile(`^[0-9]{4}-[0-9]{2}-[0-9]{2}`)
+
+func (a *auditor) subnets() {
+	deployments := a.Deployments()
+	for _, at := range a.UnusedParameters() {
+		a.skip(SubnetDropped, at, "parameter file", "no template in the input declares every parameter that it gives, so its values were not used", "its template, or the file without the extra parameters")
+	}
+	written := map[string]bool{}
+	for i, d := range deployments {
+		for _, line := range d.Clusters {
+			a.skip(StartupTaint, hazards.Source{File: d.File, Line: line}, "AKS resource in a template", "the taints and versions in a template are not judged", "az aks show -o json, once it is deployed")
+		}
+		for _, line := range d.Links {
+			a.skip(SubnetDropped, hazards.Source{File: d.File, Line: line}, "linked template", "what it deploys is in another file", "that file")
+		}
+		for _, put := range d.Puts {
+			written[strings.ToLower(put.Network)] = true
+			a.put(put, i, deployments)
+		}
+	}
+	// Beside a cluster, its network is there for failedScales.
+	for _, n := range a.Networks {
+		if !written[strings.ToLower(n.Name)] && len(a.Pools)+len(a.Clusters) == 0 {
+			a.skip(SubnetDropped, n.Source, "virtual network "+n.Name, "nothing in the input deploys it", "the ARM template that you mean to deploy")
+		}
+	}
+}
+
+// put judges one write against its own template, then against the network as it
+// is or, failing that, as other templates leave it.
+func (a *auditor) put(put aztemplate.Put, own int, deployments []aztemplate.Deployment) {
+	at, name := hazards.Source{File: deployments[own].File, Line: put.Line}, "virtual network "+put.Network
+	switch {
+	case put.Omitted && !apiDate.MatchString(put.APIVersion):
+		a.skip(SubnetDropped, at, name, "it lists no subnets, and whether that deletes them depends on its API version, "+cmp.Or(put.APIVersion, "which is missing"), supplyParameters)
+		return
+	case put.KeepsAll():
+		a.judged(SubnetDropped)
+		return
+	}
+
+	// Each subnet that the write could drop, and how it is known to exist.
+	var known hazards.Network
+	evidence := map[string]string{}
+	learn := func(s hazards.Subnet, how string) {
+		if key := strings.ToLower(s.Name); evidence[key] == "" {
+			known.Subnets, evidence[key] = append(known.Subnets, s), how
+		}
+	}
+	states := slices.DeleteFunc(slices.Clone(a.Networks), func(n hazards.Network) bool {
+		group := hazards.Segment(n.ID, "resourceGroups")
+		elsewhere := group != "" && put.ResourceGroup != "" && !aztemplate.IsOpen(put.ResourceGroup) && !strings.EqualFold(group, put.ResourceGroup)
+		return elsewhere || !strings.EqualFold(n.Name, put.Network)
+	})
+	if slices.ContainsFunc(states, func(n hazards.Network) bool {
+		return n.ID != "" && states[0].ID != "" && !strings.EqualFold(n.ID, states[0].ID)
+	}) {
+		a.skip(SubnetDropped, at, name, "several networks in the input have this name", "only the one that it is deployed to")
+		return
+	}
+	for _, state := range states {
+		for _, s := range state.Subnets {
+			learn(s, "which exists")
+		}
+	}
+	for _, child := range deployments[own].Subnets {
+		if strings.EqualFold(child.Network, put.Network) && (child.Doubt == "" || child.Doubt == put.Doubt) {
+			learn(hazards.Subnet{Name: child.Name}, "which the template adds as a resource of its own, so that every later deployment first deletes it")
+		}
+	}
+	for i, other := range deployments {
+		// Templates in different folders are as likely to be different environments.
+		beside := other.File != at.File && filepath.Dir(other.File) == filepath.Dir(at.File)
+		if len(states) == 0 && beside && !aztemplate.IsOpen(put.Network) {
+			for _, subnet := range declaredBy(deployments[i], put) {
+				learn(hazards.Subnet{Name: subnet}, "which "+other.File+" creates")
+			}
+		}
+	}
+
+	dropped := hazards.DroppedSubnets(known, put.NetworkPut)
+	doubt := put.Doubt
+	if i := slices.IndexFunc(put.Subnets, aztemplate.IsOpen); i >= 0 {
+		doubt = put.Subnets[i]
+	}
+	for _, s := range dropped {
+		if aztemplate.IsOpen(s.Name) && len(put.Subnets) > 0 {
+			doubt = s.Name
+		}
+	}
+	switch {
+	case len(dropped) > 0 && doubt != "":
+		a.skip(SubnetDropped, at, name, "whether it drops a subnet depends on "+doubt, supplyParameters)
+		return
+	case len(dropped) > 0 || len(states) > 0:
+	case aztemplate.IsOpen(put.Network):
+		a.skip(SubnetDropped, at, name, "its name is not known before deployment, and it deletes any subnet that it does not list", supplyParameters+", and "+supplyNetwork)
+		return
+	default:
+		a.skip(SubnetDropped, at, name, "the network as it is now is not in the input, and the deployment deletes any subnet that it does not list", supplyNetwork)
+	}
+	a.judged(SubnetDropped)
+	for _, s := range dropped {
+		a.find(SubnetDropped, Error, at, "subnet "+put.Network+"/"+s.Name, dropMessage(put, s, evidence[strings.ToLower(s.Name)]), keepSubnet)
+	}
+}
+
+// declaredBy returns the subnets that another template gives the same network.
+// Many unrelated templates call theirs vnet, so one that makes the network too
+// counts only if the two have a subnet in common.
+func declaredBy(other aztemplate.Deployment, put aztemplate.Put) []string {
+	var names []string
+	makesNetwork := false
+	for _, p := range other.Puts {
+		if strings.EqualFold(p.Network, put.Network) {
+			makesNetwork = true
+			if p.Doubt == "" {
+				names = append(names, p.Subnets...)
+			}
+		}
+	}
+	for _, child := range other.Subnets {
+		if strings.EqualFold(child.Network, put.Network) && child.Doubt == "" {
+			names = append(names, child.Name)
+		}
+	}
+	common := slices.ContainsFunc(names, func(name string) bool {
+		return slices.ContainsFunc(put.Subnets, func(ours string) bool { return strings.EqualFold(ours, name) })
+	})
+	if makesNetwork && !common && len(put.Subnets) > 0 {
+		return nil
+	}
+	return slices.DeleteFunc(names, aztemplate.IsOpen)
+}
+
+func dropMessage(put aztemplate.Put, s hazards.Subnet, evidence string) string {
+	cause := "Its list of subnets leaves out"
+	if put.Omitted {
+		cause = "It has no list of subnets, which at API version " + put.APIVersion + " counts as an empty one. That leaves out"
+	}
+	outcome := "Azure deletes an empty subnet without a word, and fails the deployment over one in use."
+	if len(s.UsedBy) > 0 {
+		outcome = "The deployment will fail with InUseSubnetCannotBeDeleted, as the subnet is in use by " + user(s) + "."
+	}
+	return fmt.Sprintf("This writes the whole network. %s %s, %s. %s", cause, s.Name, evidence, outcome)
+}
+
+func user(s hazards.Subnet) string {
+	return cmp.Or(hazards.Segment(s.UsedBy[0], "networkInterfaces"), s.UsedBy[0])
+}
+
+// failedScales finds the incident where AKS itself wrote the network. Today's AKS
+// keeps added subnets, so they are a finding only beside a pool that failed.
+func (a *auditor) failedScales() {
+	for _, p := range a.Pools {
+		// The cluster's copy of a pool may lack the error that the pool's own has.
+		for _, twin := range a.Pools {
+			if twin.Name == p.Name && strings.EqualFold(hazards.Segment(twin.ID, "managedClusters"), hazards.Segment(p.ID, "managedClusters")) {
+				p.Failure, p.NodeResourceGroup = cmp.Or(p.Failure, twin.Failure), cmp.Or(p.NodeResourceGroup, twin.NodeResourceGroup)
+			}
+		}
+		if !p.Failed() {
+			if len(a.Networks) > 0 {
+				a.judged(SubnetDropped)
+			}
+			continue
+		}
+		named := strings.Contains(p.Failure, "InUseSubnetCannotBeDeleted") || strings.Contains(p.Failure, "Subnet") && strings.Contains(p.Failure, "cannot be deleted")
+		var blocking []string
+		for _, n := range a.Networks {
+			for _, s := range hazards.ForeignSubnets(p, n) {
+				if len(s.UsedBy) > 0 {
+					blocking = append(blocking, n.Name+"/"+s.Name+" (in use by "+user(s)+")")
+				}
+			}
+		}
+		const fix = "Run relapse repair to clear the failure. Then move added subnets to a peered network of your own, or the next scale-up fails too."
+		const cause = "A scale-up that writes the network with AKS's own subnets alone fails over an added subnet in use, and deletes an empty one."
+		switch {
+		case named:
+			a.find(SubnetDropped, Error, p.Source, "pool "+p.Name, "It is Failed: "+strings.TrimSuffix(p.Failure, ".")+". "+cause, fix)
+		case p.Failure == "" && len(blocking) > 0:
+			a.find(SubnetDropped, Error, p.Source, "pool "+p.Name, "It is Failed, and the network that AKS manages holds the added subnet "+some(blocking)+". "+cause, fix)
+		case p.Failure == "" && len(a.Networks) == 0:
+			a.skip(SubnetDropped, p.Source, "pool "+p.Name, "it is Failed, and the input does not say why", "az network vnet list -o json, for the node resource group")
+			continue
+		}
+		a.judged(SubnetDropped)
+	}
+}

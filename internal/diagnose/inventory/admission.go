@@ -1,0 +1,106 @@
+package inventory
+
+import (
+	"regexp"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/relapse/relapse/internal/diagnose/document"
+	"github.com/relapse/relapse/internal/diagnose/hazards"
+)
+
+func (r reader) webhooks(v document.Value, apiVersion, kind string) {
+	for entry := range v.Get("webhooks").Items() {
+		service, policy := entry.Get("clientConfig", "service"), entry.Get("failurePolicy")
+		w := hazards.Webhook{
+			Source: r.at(first(entry.Get("name"), entry)), Configuration: v.Get("metadata", "name").Text(), Name: entry.Get("name").Text(),
+			Mutating: strings.HasPrefix(kind, "Mutating"), Namespace: service.Get("namespace").Text(), Service: service.Get("name").Text(),
+			// Before v1 the default was to fail open.
+			FailsOpen: policy.Text() == "Ignore" || !policy.IsSet() && strings.HasSuffix(apiVersion, "/v1beta1"),
+			Open:      placeholderIn(entry.Get("rules"), policy),
+		}
+		for written := range entry.Get("rules").Items() {
+			scope := admissionv1.ScopeType(written.Get("scope").Text())
+			rule := admissionv1.RuleWithOperations{Rule: admissionv1.Rule{
+				APIGroups: written.Get("apiGroups").Texts(), Resources: written.Get("resources").Texts(), Scope: &scope,
+			}}
+			for _, operation := range written.Get("operations").Texts() {
+				rule.Operations = append(rule.Operations, admissionv1.OperationType(operation))
+			}
+			w.Rules = append(w.Rules, rule)
+		}
+		r.Webhooks = append(r.Webhooks, w)
+	}
+}
+
+func (r reader) service(v document.Value, _, _ string) {
+	r.Services = append(r.Services, hazards.Service{
+		Namespace: v.Get("metadata", "namespace").Text(), Name: v.Get("metadata", "name").Text(),
+		Selector: v.Get("spec", "selector").TextMap(),
+	})
+}
+
+func (r reader) workload(v document.Value, _, kind string) {
+	meta := v.Get("metadata")
+	template := first(v.Get("spec", "jobTemplate", "spec", "template"), v.Get("spec", "template"))
+	tolerations := template.Get("spec", "tolerations")
+	w := hazards.Workload{
+		Source: r.at(first(meta.Get("name"), v)), Kind: kind,
+		Namespace: meta.Get("namespace").Text(), Name: first(meta.Get("name"), meta.Get("generateName")).Text(),
+		PodLabels: template.Get("metadata", "labels").TextMap(), Open: placeholderIn(tolerations),
+	}
+	// A kustomize patch names a workload and says next to nothing of it.
+	if !template.Get("spec").IsSet() || w.IsJob() && !stillNeeded(v) {
+		return
+	}
+	// A Helm template that happens to parse may include its tolerations from anywhere.
+	if action := template.Get("spec").Find(func(text string) bool { return strings.Contains(text, "{{-") }); w.Open == "" {
+		w.Open = action.Text()
+	}
+	for t := range tolerations.Items() {
+		w.Tolerations = append(w.Tolerations, corev1.Toleration{
+			Key: t.Get("key").Text(), Operator: corev1.TolerationOperator(t.Get("operator").Text()),
+			Value: t.Get("value").Text(), Effect: corev1.TaintEffect(t.Get("effect").Text()),
+		})
+	}
+	for container := range template.Get("spec", "containers").Items() {
+		if w.IsJob() {
+			w.Words = append(w.Words, container.Get("name").Text(), container.Get("image").Text())
+			w.Words = append(append(w.Words, container.Get("command").Texts()...), container.Get("args").Texts()...)
+		}
+	}
+	r.Workloads = append(r.Workloads, w)
+}
+
+// stillNeeded is false for a Job that is done, one that its CronJob stands for,
+// and a Helm hook that takes no part in an install.
+func stillNeeded(job document.Value) bool {
+	hook := job.Get("metadata", "annotations", "helm.sh/hook").Text()
+	return job.Get("status", "succeeded").Int() == 0 &&
+		firstItem(job.Get("metadata", "ownerReferences")).Get("kind").Text() != "CronJob" &&
+		(hook == "" || strings.Contains(hook, "install") || strings.Contains(hook, "upgrade"))
+}
+
+var taintKey = regexp.MustCompile(`\bkey"?\s*:\s*["']?([^\s"',}]+)`)
+
+func (r reader) modRule(v document.Value, _, _ string) {
+	meta := v.Get("metadata")
+	for patch := range v.Get("spec", "patch").Items() {
+		// KubeMod takes the value as a string of YAML.
+		key := taintKey.FindStringSubmatch(patch.Get("value").Text())
+		if key == nil || !hazards.IsStartupTaint(key[1]) || patch.Get("op").Text() == "remove" || !strings.HasPrefix(patch.Get("path").Text(), "/spec/taints") {
+			continue
+		}
+		rule := hazards.ModRule{
+			Source: r.at(first(meta.Get("name"), v)), Namespace: meta.Get("namespace").Text(), Name: meta.Get("name").Text(),
+			Taint: key[1], Operations: v.Get("spec", "admissionOperations").Texts(),
+			Idempotent: patch.Get("path").Text() == "/spec/taints",
+		}
+		for match := range v.Get("spec", "match").Items() {
+			rule.Idempotent = rule.Idempotent || strings.Contains(match.Get("select").Text(), "taints")
+		}
+		r.ModRules = append(r.ModRules, rule)
+	}
+}

@@ -1,0 +1,39 @@
+package survey
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/diagnose/inventory"
+	"github.com/relapse/relapse/internal/testenv/azuretest"
+)
+
+func TestAzureIsOnlyReadAndARefusalIsAGap(t *testing.T) {
+	cloud := azuretest.Start(t, 3)
+	must[armcontrol.Fault](t)(cloud.Control.AddFault(t.Context(), armcontrol.Fault{
+		Kind: armcontrol.Fail, Operation: "*/disks/read", Status: http.StatusForbidden, Code: "AuthorizationFailed",
+	}))
+	az := cloud.Observed(func(method, path string, _ int) {
+		if method != http.MethodGet {
+			t.Errorf("%s %s", method, path)
+		}
+	})
+	dir := t.TempDir()
+	if err := Dump(t.Context(), nil, az, func(name string) (io.WriteCloser, error) { return os.Create(filepath.Join(dir, name)) }); err != nil {
+		t.Fatal(err)
+	}
+	var inv inventory.Inventory
+	if faults := inv.Load(t.Context(), []string{dir}, nil); len(faults) > 0 {
+		t.Fatal(faults)
+	}
+	if len(inv.Clusters) != 1 || len(inv.Pools) == 0 || len(inv.Networks) != 1 || len(inv.Instances) != 3 || inv.Instances[2].NodeName != cloud.Nodes[2] {
+		t.Errorf("the dump holds %+v", inv)
+	}
+	if len(inv.Gaps) != 1 || inv.Gaps[0].Kind != inventory.Disks || inv.Gaps[0].Supply != AzureRole {
+		t.Errorf("gaps: %+v", inv.Gaps)
+	}
+}

@@ -16,14 +16,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/relapse/relapse/internal/evidence"
 	"github.com/relapse/relapse/internal/experiment/harness"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/steps"
-	"github.com/relapse/relapse/internal/gate"
 	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/results/evidence"
+	"github.com/relapse/relapse/internal/results/gate"
 	"github.com/relapse/relapse/internal/testenv/planetest"
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 	"github.com/relapse/relapse/reports"
 	"github.com/relapse/relapse/scenarios"
 )

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/relapse/relapse/fakes"
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 const workPool = clusterID + "/agentPools/work"
@@ -86,9 +86,9 @@ func TestProviderBehaviours(t *testing.T) {
 	const spot = "kubernetes.azure.com/scalesetpriority"
 	r.putPool("work", `"count": 1, "scaleSetPriority": "Spot", "nodeLabels": {"v": "1"}`)
 	r.putPool("work", `"count": 2, "nodeLabels": {"v": "2"}`)
-	must(r.control.SetProvider(t.Context(), armcontrol.Provider{PlatformLabels: armcontrol.Drop}))
+	must(r.control.SetProvider(t.Context(), emulatorapi.Provider{PlatformLabels: emulatorapi.Drop}))
 	r.putPool("work", `"count": 3, "nodeLabels": {"v": "3"}`)
-	must(r.control.SetProvider(t.Context(), armcontrol.Provider{NewNodes: armcontrol.Creation}))
+	must(r.control.SetProvider(t.Context(), emulatorapi.Provider{NewNodes: emulatorapi.Creation}))
 	r.putPool("work", `"count": 4`)
 	equal(t, "own label", r.labels("work", "v"), []string{"1", "2", "3", "1"})
 	equal(t, "spot label", r.labels("work", spot), []string{"spot", "spot", "", "spot"})
@@ -96,7 +96,7 @@ func TestProviderBehaviours(t *testing.T) {
 
 func TestLabelLoss(t *testing.T) {
 	r := withCluster(t, fakes.Options{})
-	for _, loss := range []armcontrol.LabelLoss{
+	for _, loss := range []emulatorapi.LabelLoss{
 		{Pool: "work", Instances: []int{0}, SystemLabels: []string{"agentpool"}},
 		{Pool: "work", Instances: []int{2}, SurvivesReimage: true},
 		{Region: "swedencentral"},
@@ -114,7 +114,7 @@ func TestLabelLoss(t *testing.T) {
 
 	byRate := func(seed int64) []string {
 		r := withCluster(t, fakes.Options{Seed: seed})
-		loss := must(r.control.AddLabelLoss(t.Context(), armcontrol.LabelLoss{Region: "uksouth", Rate: to.Ptr(0.25)}))
+		loss := must(r.control.AddLabelLoss(t.Context(), emulatorapi.LabelLoss{Region: "uksouth", Rate: to.Ptr(0.25)}))
 		r.putPool("work", `"count": 200`)
 		return must(r.control.LabelLoss(t.Context(), loss.ID)).Nodes
 	}
@@ -153,7 +153,7 @@ func TestOneOperationAtATime(t *testing.T) {
 	r.fails("PreconditionFailed", "PUT", clusterID, `{}`, "If-Match", stale)
 	r.fails("PreconditionFailed", "PUT", workPool, `{}`, "If-None-Match", "*")
 
-	r.fault(armcontrol.Fault{Kind: armcontrol.SlowOperation, Operation: "*/agentPools/write"})
+	r.fault(emulatorapi.Fault{Kind: emulatorapi.SlowOperation, Operation: "*/agentPools/write"})
 	scale := r.send("PUT", workPool, `{"properties": {"count": 2}}`)
 	equal(t, "state", r.get(workPool).Text("properties.provisioningState"), "Scaling")
 	for _, id := range []string{workPool, clusterID} {

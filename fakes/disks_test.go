@@ -9,7 +9,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"github.com/relapse/relapse/fakes"
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 // withDisks returns the ids of two instances that take four disks each, and makes the disks a to e.
@@ -73,7 +73,7 @@ func TestAttachingAndDetaching(t *testing.T) {
 func TestASlowUpdateShowsTheOldDisks(t *testing.T) {
 	r, first, second := withDisks(t)
 	r.ok("PUT", first, holding("a0"))
-	slow := r.fault(armcontrol.Fault{Kind: armcontrol.SlowOperation, Count: 1})
+	slow := r.fault(emulatorapi.Fault{Kind: emulatorapi.SlowOperation, Count: 1})
 	swap := r.send("PUT", first, holding("b0"))
 	equal(t, "meanwhile", r.attached(first), []string{"a"})
 	equal(t, "state", r.get(first).Text("properties.provisioningState"), "Updating")
@@ -85,7 +85,7 @@ func TestASlowUpdateShowsTheOldDisks(t *testing.T) {
 	equal(t, "outcome", r.outcome(swap), "")
 	equal(t, "afterwards", r.attached(first), []string{"b"})
 
-	r.fault(armcontrol.Fault{Kind: armcontrol.FailOperation, Count: 1})
+	r.fault(emulatorapi.Fault{Kind: emulatorapi.FailOperation, Count: 1})
 	r.fails("InternalServerError", "PUT", first, holding("c0"))
 	equal(t, "after a failure", r.attached(first), []string{"b"})
 	r.ok("PUT", second, holding("a0", "c1"))

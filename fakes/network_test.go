@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/relapse/relapse/fakes"
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 const (
@@ -64,7 +64,7 @@ func TestANetworkPUTReplacesItsSubnets(t *testing.T) {
 	r.fails("InUseSubnetCannotBeDeleted", "DELETE", vnet, "")
 	equal(t, "after refusals", r.members(vnet, "subnets"), []string{"b", "a"})
 
-	r.fault(armcontrol.Fault{Kind: armcontrol.SlowOperation, Count: 1})
+	r.fault(emulatorapi.Fault{Kind: emulatorapi.SlowOperation, Count: 1})
 	r.send("DELETE", vnet+"/subnets/b", "")
 	r.fails("RetryableErrorDueToAnotherOperation", "PUT", vnet+"/subnets/a", a)
 	r.ok("DELETE", nic, "")
@@ -90,7 +90,7 @@ func TestAScaleUpThatRegeneratesTheNetwork(t *testing.T) {
 	}
 
 	scale(2, "", "Succeeded")
-	must(r.control.SetProvider(t.Context(), armcontrol.Provider{Subnets: armcontrol.Regenerate}))
+	must(r.control.SetProvider(t.Context(), emulatorapi.Provider{Subnets: emulatorapi.Regenerate}))
 	scale(1, "", "Succeeded")
 	equal(t, "preserved, then scaled down", contents(), "[aks-subnet firewall] [out] [web]")
 	scale(2, "InUseSubnetCannotBeDeleted", "Failed")

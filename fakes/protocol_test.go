@@ -14,7 +14,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/resources/armresources/v3"
 
 	"github.com/relapse/relapse/fakes"
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 const emptyDisk = `{"location": "uksouth", "properties": {"creationData": {"createOption": "Empty"}, "diskSizeGB": 4}}`
@@ -39,7 +39,7 @@ func TestBadRequestsAreRefusedAndReported(t *testing.T) {
 	r := newRig(t, fakes.Options{OnRequest: func(request fakes.Request) { mu.Lock(); last = request; mu.Unlock() }})
 	r.ok("PUT", group, `{"location": "UK South"}`)
 	r.fails("AuthenticationFailed", "GET", group, "", "Authorization", "")
-	r.fails("InvalidAuthenticationToken", "GET", armcontrol.FaultsPath, "", "Authorization", "Bearer wrong")
+	r.fails("InvalidAuthenticationToken", "GET", emulatorapi.FaultsPath, "", "Authorization", "Bearer wrong")
 	for _, c := range []struct{ code, method, url, body string }{
 		{"MissingApiVersionParameter", "GET", group + "?", ""},
 		{"InvalidApiVersionParameter", "GET", group + "?api-version=latest", ""},
@@ -50,9 +50,9 @@ func TestBadRequestsAreRefusedAndReported(t *testing.T) {
 		{"InvalidRequestContent", "PUT", diskID("a"), `{"location": "uksouth", "properties": {"diskSizeGB": "4"}}`},
 		{"NotImplemented", "PUT", group + "/providers/Microsoft.Storage/storageAccounts/a", `{"location": "uksouth"}`},
 		{"NotImplemented", "GET", subscription + "/resourcegroups?api-version=2021-04-01&$filter=substringof('r',name)", ""},
-		{"InvalidRequestContent", "POST", armcontrol.FaultsPath, `{"kind": "fail", "regoin": "uksouth"}`},
-		{"InvalidRequestContent", "POST", armcontrol.FaultsPath, `{"kind": "fail", "probability": 50}`},
-		{"InvalidRequestContent", "PATCH", armcontrol.ProviderPath, `{"subnets": "keep"}`},
+		{"InvalidRequestContent", "POST", emulatorapi.FaultsPath, `{"kind": "fail", "regoin": "uksouth"}`},
+		{"InvalidRequestContent", "POST", emulatorapi.FaultsPath, `{"kind": "fail", "probability": 50}`},
+		{"InvalidRequestContent", "PATCH", emulatorapi.ProviderPath, `{"subnets": "keep"}`},
 		{"", "DELETE", diskID("a"), ""},
 	} {
 		r.fails(c.code, c.method, c.url, c.body)
@@ -96,20 +96,20 @@ func TestTagsAndUnknownPropertiesAreKept(t *testing.T) {
 func TestFaultsKeepToTheirScopeAndCount(t *testing.T) {
 	r := newRig(t, fakes.Options{})
 	r.ok("PUT", group, `{"location": "uksouth"}`)
-	r.fault(armcontrol.Fault{Kind: armcontrol.Fail, Region: "swedencentral", Status: 409, Code: "QuotaExceeded"})
+	r.fault(emulatorapi.Fault{Kind: emulatorapi.Fail, Region: "swedencentral", Status: 409, Code: "QuotaExceeded"})
 	r.fails("QuotaExceeded", "PUT", group+"2", `{"location": "swedencentral"}`)
 	r.fails("ResourceGroupNotFound", "GET", group+"2", "")
 
-	r.fault(armcontrol.Fault{Kind: armcontrol.Throttle, Operation: "*/resourceGroups/read", Count: 1, Duration: armcontrol.Duration(7 * time.Second)})
+	r.fault(emulatorapi.Fault{Kind: emulatorapi.Throttle, Operation: "*/resourceGroups/read", Count: 1, Duration: emulatorapi.Duration(7 * time.Second)})
 	answer := r.send("GET", group, "")
 	equal(t, "throttled", fmt.Sprint(answer.status, " ", answer.header.Get("Retry-After")), "429 7")
 	r.get(group)
 
-	r.fault(armcontrol.Fault{Kind: armcontrol.FailOperation, Resource: "*/disks/bad", Code: "AllocationFailed"})
+	r.fault(emulatorapi.Fault{Kind: emulatorapi.FailOperation, Resource: "*/disks/bad", Code: "AllocationFailed"})
 	r.fails("AllocationFailed", "PUT", diskID("bad"), emptyDisk)
 	r.ok("PUT", diskID("good"), emptyDisk)
 
-	id := r.fault(armcontrol.Fault{Kind: armcontrol.Throttle, Operation: "microsoft.compute/disks/read", Count: 2, Duration: armcontrol.Duration(time.Millisecond)})
+	id := r.fault(emulatorapi.Fault{Kind: emulatorapi.Throttle, Operation: "microsoft.compute/disks/read", Count: 2, Duration: emulatorapi.Duration(time.Millisecond)})
 	disk := must(r.compute.NewDisksClient().Get(t.Context(), "rg", "bad", nil)) // the SDK retries
 	equal(t, "state", *disk.Properties.ProvisioningState, "Failed")
 	equal(t, "hits", must(r.control.Fault(t.Context(), id)).Hits, 2)
@@ -118,7 +118,7 @@ func TestFaultsKeepToTheirScopeAndCount(t *testing.T) {
 func TestAHangLastsUntilItIsRemovedAndADelayItsLength(t *testing.T) {
 	r := newRig(t, fakes.Options{})
 	r.ok("PUT", group, `{"location": "uksouth"}`)
-	id := r.fault(armcontrol.Fault{Kind: armcontrol.Hang})
+	id := r.fault(emulatorapi.Fault{Kind: emulatorapi.Hang})
 	answered := make(chan int)
 	go func() { answered <- r.send("GET", group, "").status }()
 	for must(r.control.Fault(t.Context(), id)).Hits == 0 {
@@ -130,7 +130,7 @@ func TestAHangLastsUntilItIsRemovedAndADelayItsLength(t *testing.T) {
 	must(r.control.RemoveFault(t.Context(), id))
 	equal(t, "status once released", <-answered, http.StatusOK)
 
-	r.fault(armcontrol.Fault{Kind: armcontrol.Delay, Duration: armcontrol.Duration(100 * time.Millisecond)})
+	r.fault(emulatorapi.Fault{Kind: emulatorapi.Delay, Duration: emulatorapi.Duration(100 * time.Millisecond)})
 	start := time.Now()
 	r.get(group)
 	equal(t, "waited", time.Since(start) >= 100*time.Millisecond, true)
@@ -140,9 +140,9 @@ func TestASeedRepeatsWhateverElseIsAsked(t *testing.T) {
 	pattern := func(seed int64, noise int) (statuses []int) {
 		r := newRig(t, fakes.Options{Seed: seed})
 		for range noise {
-			r.fault(armcontrol.Fault{Kind: armcontrol.Fail, Operation: "*/disks/*", Probability: to.Ptr(0.5)})
+			r.fault(emulatorapi.Fault{Kind: emulatorapi.Fail, Operation: "*/disks/*", Probability: to.Ptr(0.5)})
 		}
-		r.fault(armcontrol.Fault{Kind: armcontrol.Fail, Probability: to.Ptr(0.5)})
+		r.fault(emulatorapi.Fault{Kind: emulatorapi.Fail, Probability: to.Ptr(0.5)})
 		for range 40 {
 			for range noise {
 				r.send("GET", diskID("a"), "")

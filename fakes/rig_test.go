@@ -24,8 +24,8 @@ import (
 
 	"github.com/relapse/relapse/fakes"
 	"github.com/relapse/relapse/fakes/internal/doc"
-	"github.com/relapse/relapse/internal/armcontrol"
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 const (
@@ -87,7 +87,7 @@ type rig struct {
 	testing.TB
 	*fakes.Azure
 	nodes   *recorder
-	control *armcontrol.Client
+	control *emulatorapi.Client
 	aks     *armcontainerservice.ClientFactory
 	compute *armcompute.ClientFactory
 }
@@ -101,7 +101,7 @@ func newRig(t testing.TB, o fakes.Options) *rig {
 			t.Error(err)
 		}
 	})
-	r.control = must(armcontrol.New(&azure.Client{Credential: r.Credential(), Options: r.ClientOptions(), Simulated: true}))
+	r.control = must(emulatorapi.New(&azure.Client{Credential: r.Credential(), Options: r.ClientOptions(), Simulated: true}))
 	r.aks = must(armcontainerservice.NewClientFactory(r.Subscription(), r.Credential(), r.ClientOptions()))
 	r.compute = must(armcompute.NewClientFactory(r.Subscription(), r.Credential(), r.ClientOptions()))
 	return r
@@ -174,7 +174,7 @@ func (r *rig) send(method, url, body string, header ...string) response {
 	}
 	answer := must(r.ClientOptions().Transport.Do(request))
 	defer answer.Body.Close()
-	if answer.Header.Get(armcontrol.Header) == "" {
+	if answer.Header.Get(emulatorapi.Header) == "" {
 		r.Errorf("%s %s: the answer does not say that it is the emulator's", method, url)
 	}
 	object, _ := doc.Parse(must(io.ReadAll(answer.Body))) // some answers have no body
@@ -238,7 +238,7 @@ func (r *rig) scaleSet(pool string) (name, id string) {
 	return name, nodeGroupID + "/providers/Microsoft.Compute/virtualMachineScaleSets/" + name
 }
 
-func (r *rig) fault(f armcontrol.Fault) string { return must(r.control.AddFault(r.Context(), f)).ID }
+func (r *rig) fault(f emulatorapi.Fault) string { return must(r.control.AddFault(r.Context(), f)).ID }
 
 func texts(objects []doc.Object, path string) (found []string) {
 	for _, object := range objects {

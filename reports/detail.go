@@ -6,7 +6,7 @@ import (
 
 	"github.com/pmezard/go-difflib/difflib"
 
-	"github.com/relapse/relapse/internal/plaintext"
+	"github.com/relapse/relapse/internal/text/plaintext"
 )
 
 // detail is one result, shown in full on the page.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/relapse/relapse/internal/plaintext"
-	"github.com/relapse/relapse/internal/shards"
-	"github.com/relapse/relapse/internal/stats"
+	"github.com/relapse/relapse/internal/results/shards"
+	"github.com/relapse/relapse/internal/results/stats"
+	"github.com/relapse/relapse/internal/text/plaintext"
 )
 
 // grid sorts results by scenario and place, for the page and for Markdown.

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/relapse/relapse/internal/junit"
+	"github.com/relapse/relapse/internal/results/junit"
 )
 
 // writeJUnit makes a suite of each source run. The suite names its run, so

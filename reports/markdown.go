@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/relapse/relapse/internal/plaintext"
+	"github.com/relapse/relapse/internal/text/plaintext"
 )
 
 // writeMarkdown keeps well under the 1 MiB that GitHub takes for a job summary.

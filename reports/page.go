@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/relapse/relapse/internal/plaintext"
+	"github.com/relapse/relapse/internal/text/plaintext"
 )
 
 //go:embed page

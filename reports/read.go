@@ -10,8 +10,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/relapse/relapse/internal/junit"
-	"github.com/relapse/relapse/internal/textfile"
+	"github.com/relapse/relapse/internal/results/junit"
+	"github.com/relapse/relapse/internal/text/textfile"
 )
 
 // Read loads a run.json. It refuses a file that is cut short, of a newer

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/russross/blackfriday/v2"
 
-	"github.com/relapse/relapse/internal/junit"
+	"github.com/relapse/relapse/internal/results/junit"
 	"github.com/relapse/relapse/internal/testenv/runtest"
 	"github.com/relapse/relapse/reports"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/relapse/relapse/internal/plaintext"
+	"github.com/relapse/relapse/internal/text/plaintext"
 )
 
 // Text is the result as a terminal shows it: one line if it held, and a short

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/relapse/relapse/internal/atomicfile"
+	"github.com/relapse/relapse/internal/text/atomicfile"
 )
 
 // Write merges runs, and puts run.json, junit.xml, report.md and report.html

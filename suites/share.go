@@ -10,7 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/relapse/relapse/internal/atomicfile"
+	"github.com/relapse/relapse/internal/text/atomicfile"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/relapse/relapse/internal/armcontrol"
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/journal"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
+	"github.com/relapse/relapse/internal/cleanup/journal"
 	"github.com/relapse/relapse/reports"
 )
 
@@ -21,7 +21,7 @@ const clusterWrite = "Microsoft.ContainerService/managedClusters/write"
 // starvedPoolMade is the step of starved.yaml at which ARM has just accepted its pool.
 const starvedPoolMade = " 6"
 
-var expiredToken = armcontrol.Fault{Kind: armcontrol.Fail, Status: http.StatusUnauthorized, Code: "ExpiredAuthenticationToken"}
+var expiredToken = emulatorapi.Fault{Kind: emulatorapi.Fail, Status: http.StatusUnauthorized, Code: "ExpiredAuthenticationToken"}
 
 func TestAKS(t *testing.T) {
 	t.Parallel()
@@ -33,9 +33,9 @@ func TestAKS(t *testing.T) {
 		e.expect(4, "kill 1", e.onItsCluster("nodes-pool-canary", "--region", "antarctica"), "not antarctica")
 	})
 	e.run("throttling, a failed create and a failed delete", func(e *estate) {
-		e.inject(armcontrol.Fault{Kind: armcontrol.Throttle, Operation: clusterWrite, Count: 2, Duration: armcontrol.Duration(10 * time.Millisecond)})
-		e.inject(armcontrol.Fault{Kind: armcontrol.FailOperation, Operation: clusterWrite, Region: "uksouth", Code: "AllocationFailed"})
-		e.inject(armcontrol.Fault{Kind: armcontrol.Fail, Operation: "*/resourceGroups/delete", Resource: "*swedencentral*", Status: 403, Code: "AuthorizationFailed", Count: 1})
+		e.inject(emulatorapi.Fault{Kind: emulatorapi.Throttle, Operation: clusterWrite, Count: 2, Duration: emulatorapi.Duration(10 * time.Millisecond)})
+		e.inject(emulatorapi.Fault{Kind: emulatorapi.FailOperation, Operation: clusterWrite, Region: "uksouth", Code: "AllocationFailed"})
+		e.inject(emulatorapi.Fault{Kind: emulatorapi.Fail, Operation: "*/resourceGroups/delete", Resource: "*swedencentral*", Status: 403, Code: "AuthorizationFailed", Count: 1})
 		e.expect(4, "", e.onNewCluster("nodes-pool-canary", "--region", "uksouth"), "this remains", "/relapse-swedencentral-", "AuthorizationFailed")
 		results := e.record().Results
 		sweden, uk := results[0], results[1]
@@ -50,12 +50,12 @@ func TestAKS(t *testing.T) {
 		e.clean("removed /subscriptions/")
 	})
 	e.run("throttling that lasts is an error", func(e *estate) {
-		e.inject(armcontrol.Fault{Kind: armcontrol.Throttle, Operation: "*/agentPools/write", Duration: armcontrol.Duration(10 * time.Millisecond)})
+		e.inject(emulatorapi.Fault{Kind: emulatorapi.Throttle, Operation: "*/agentPools/write", Duration: emulatorapi.Duration(10 * time.Millisecond)})
 		e.expect(4, "", e.onItsCluster("failing.yaml"), "TooManyRequests", "correlation id")
 	})
 	e.run("a quota is an error, though a check has broken", func(e *estate) {
-		e.inject(armcontrol.Fault{
-			Kind: armcontrol.FailOperation, Operation: "*/agentPools/write",
+		e.inject(emulatorapi.Fault{
+			Kind: emulatorapi.FailOperation, Operation: "*/agentPools/write",
 			Code: "OperationNotAllowed", Message: "Operation could not be completed as it results in exceeding approved Total Regional Cores quota.",
 		})
 		e.expect(4, "", e.onItsCluster("starved.yaml"))
@@ -100,7 +100,7 @@ func TestAKS(t *testing.T) {
 }
 
 // inject starts a fault, which must have struck by its end, or by the test's.
-func (e *estate) inject(f armcontrol.Fault) (end func()) {
+func (e *estate) inject(f emulatorapi.Fault) (end func()) {
 	f, err := e.faults.AddFault(e.Context(), f)
 	e.must(err)
 	end = sync.OnceFunc(func() {

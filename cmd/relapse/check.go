@@ -13,7 +13,7 @@ import (
 	"github.com/relapse/relapse/internal/diagnose/audit"
 	"github.com/relapse/relapse/internal/diagnose/inventory"
 	"github.com/relapse/relapse/internal/diagnose/survey"
-	"github.com/relapse/relapse/internal/plaintext"
+	"github.com/relapse/relapse/internal/text/plaintext"
 )
 
 func checkCommand() *cobra.Command {

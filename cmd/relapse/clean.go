@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/journal"
-	"github.com/relapse/relapse/internal/plaintext"
-	"github.com/relapse/relapse/internal/redact"
-	"github.com/relapse/relapse/internal/scratch"
+	"github.com/relapse/relapse/internal/cleanup/journal"
+	"github.com/relapse/relapse/internal/cleanup/scratch"
+	"github.com/relapse/relapse/internal/text/plaintext"
+	"github.com/relapse/relapse/internal/text/redact"
 )
 
 type cleanOptions struct {

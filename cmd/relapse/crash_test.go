@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/relapse/relapse/internal/journal"
+	"github.com/relapse/relapse/internal/cleanup/journal"
 )
 
 var (

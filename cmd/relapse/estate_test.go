@@ -23,8 +23,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/relapse/relapse/internal/armcontrol"
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/component/child"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/reports"
@@ -40,7 +40,7 @@ type estate struct {
 	context string
 	kube    *kube.Client
 	azure   *azure.Client
-	faults  *armcontrol.Client
+	faults  *emulatorapi.Client
 	planted []string
 	kinds   []schema.GroupVersionResource
 	before  map[string]any
@@ -79,7 +79,7 @@ func newEstate(t *testing.T) *estate {
 		Subscription: e.vars["RELAPSE_SUBSCRIPTION"], ResourceGroup: e.vars["RELAPSE_RESOURCE_GROUP"], Cluster: e.vars["RELAPSE_CLUSTER"],
 	})
 	e.must(err)
-	e.faults, err = armcontrol.New(e.azure)
+	e.faults, err = emulatorapi.New(e.azure)
 	e.must(err)
 	for _, secret := range append(only.Credentials(), e.vars["RELAPSE_ARM_TOKEN"], "planted-before-the-run", "planted-by-the-scenario") {
 		e.planted = append(e.planted, secret, base64.StdEncoding.EncodeToString([]byte(secret)))

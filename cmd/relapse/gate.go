@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/relapse/relapse/internal/evidence"
-	"github.com/relapse/relapse/internal/gate"
+	"github.com/relapse/relapse/internal/results/evidence"
+	"github.com/relapse/relapse/internal/results/gate"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/relapse/relapse/internal/plaintext"
-	"github.com/relapse/relapse/internal/suggest"
+	"github.com/relapse/relapse/internal/text/plaintext"
+	"github.com/relapse/relapse/internal/text/suggest"
 	"github.com/relapse/relapse/internal/world"
 )
 

@@ -12,9 +12,9 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
+	"github.com/relapse/relapse/internal/cleanup/journal"
 	"github.com/relapse/relapse/internal/diagnose/remedy"
-	"github.com/relapse/relapse/internal/journal"
-	"github.com/relapse/relapse/internal/plaintext"
+	"github.com/relapse/relapse/internal/text/plaintext"
 )
 
 func repairCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/relapse/relapse/internal/evidence"
+	"github.com/relapse/relapse/internal/results/evidence"
 	"github.com/relapse/relapse/reports"
 )
 

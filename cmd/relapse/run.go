@@ -13,7 +13,7 @@ import (
 	"github.com/relapse/relapse/internal/experiment/harness"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/steps"
-	"github.com/relapse/relapse/internal/plaintext"
+	"github.com/relapse/relapse/internal/text/plaintext"
 	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 	"github.com/relapse/relapse/scenarios"

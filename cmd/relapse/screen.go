@@ -15,7 +15,7 @@ import (
 
 	"github.com/relapse/relapse/internal/experiment/engine"
 	"github.com/relapse/relapse/internal/experiment/harness"
-	"github.com/relapse/relapse/internal/plaintext"
+	"github.com/relapse/relapse/internal/text/plaintext"
 	"github.com/relapse/relapse/internal/world"
 )
 

@@ -15,12 +15,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/relapse/relapse/internal/atomicfile"
 	"github.com/relapse/relapse/internal/experiment/engine"
 	"github.com/relapse/relapse/internal/experiment/harness"
 	"github.com/relapse/relapse/internal/experiment/scenario"
-	"github.com/relapse/relapse/internal/plaintext"
-	"github.com/relapse/relapse/internal/suggest"
+	"github.com/relapse/relapse/internal/text/atomicfile"
+	"github.com/relapse/relapse/internal/text/plaintext"
+	"github.com/relapse/relapse/internal/text/suggest"
 	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 )

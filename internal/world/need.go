@@ -3,7 +3,7 @@ package world
 import (
 	"slices"
 
-	"github.com/relapse/relapse/internal/suggest"
+	"github.com/relapse/relapse/internal/text/suggest"
 )
 
 // Need is something that a scenario asks of its target.

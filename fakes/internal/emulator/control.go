@@ -6,36 +6,36 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 // control serves the routes under /relapse/.
 func (s *Server) control(r *http.Request) (reply, error) {
-	if id, found := strings.CutPrefix(r.URL.Path, armcontrol.FaultsPath); found {
-		return collection[armcontrol.Fault]{
+	if id, found := strings.CutPrefix(r.URL.Path, emulatorapi.FaultsPath); found {
+		return collection[emulatorapi.Fault]{
 			add: s.faults.Add, list: s.faults.List, remove: s.faults.Remove,
-			id: func(f armcontrol.Fault) string { return f.ID },
+			id: func(f emulatorapi.Fault) string { return f.ID },
 		}.serve(r, strings.TrimPrefix(id, "/"))
 	}
-	if id, found := strings.CutPrefix(r.URL.Path, armcontrol.LabelLossesPath); found {
-		return collection[armcontrol.LabelLoss]{
+	if id, found := strings.CutPrefix(r.URL.Path, emulatorapi.LabelLossesPath); found {
+		return collection[emulatorapi.LabelLoss]{
 			add: s.faults.AddLoss, list: s.faults.Losses, remove: s.faults.RemoveLoss,
-			id: func(l armcontrol.LabelLoss) string { return l.ID },
+			id: func(l emulatorapi.LabelLoss) string { return l.ID },
 		}.serve(r, strings.TrimPrefix(id, "/"))
 	}
 	switch r.Method + " " + r.URL.Path {
-	case "GET " + armcontrol.ProviderPath:
-		return ok(s.setProvider(armcontrol.Provider{})), nil
-	case "PATCH " + armcontrol.ProviderPath:
-		change, err := decodeStrictly[armcontrol.Provider](r)
+	case "GET " + emulatorapi.ProviderPath:
+		return ok(s.setProvider(emulatorapi.Provider{})), nil
+	case "PATCH " + emulatorapi.ProviderPath:
+		change, err := decodeStrictly[emulatorapi.Provider](r)
 		if err != nil {
 			return reply{}, err
 		}
 		return ok(s.setProvider(change)), nil
-	case "GET " + armcontrol.InstancesPath:
+	case "GET " + emulatorapi.InstancesPath:
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		list := []armcontrol.Instance{}
+		list := []emulatorapi.Instance{}
 		for _, instance := range s.everywhere(instanceType) {
 			list = append(list, instanceRecord(instance))
 		}
@@ -44,10 +44,10 @@ func (s *Server) control(r *http.Request) (reply, error) {
 	return reply{}, notImplemented("%s %s", r.Method, r.URL.Path)
 }
 
-func (s *Server) setProvider(change armcontrol.Provider) armcontrol.Provider {
+func (s *Server) setProvider(change emulatorapi.Provider) emulatorapi.Provider {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.provider = armcontrol.Provider{
+	s.provider = emulatorapi.Provider{
 		Subnets:        cmp.Or(change.Subnets, s.provider.Subnets),
 		PoolUpdates:    cmp.Or(change.PoolUpdates, s.provider.PoolUpdates),
 		NewNodes:       cmp.Or(change.NewNodes, s.provider.NewNodes),

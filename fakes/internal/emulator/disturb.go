@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/relapse/relapse/fakes/internal/faults"
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 func (c *call) scope() faults.Request {
@@ -18,14 +18,14 @@ func (c *call) scope() faults.Request {
 
 // disturb applies the faults that strike a request before it is served.
 func (s *Server) disturb(c *call) error {
-	if err := hold(c.Context(), s.faults.Strike(c.scope(), armcontrol.Delay, armcontrol.Hang)); err != nil {
+	if err := hold(c.Context(), s.faults.Strike(c.scope(), emulatorapi.Delay, emulatorapi.Hang)); err != nil {
 		return err
 	}
-	hit := s.faults.Strike(c.scope(), armcontrol.Throttle, armcontrol.Fail)
+	hit := s.faults.Strike(c.scope(), emulatorapi.Throttle, emulatorapi.Fail)
 	switch {
 	case hit == nil:
 		return nil
-	case hit.Kind == armcontrol.Fail:
+	case hit.Kind == emulatorapi.Fail:
 		return injected(hit)
 	}
 	return throttled(cmp.Or(hit.Code, "TooManyRequests"), cmp.Or(hit.Message, "The request is being throttled by a fault in the emulator."),
@@ -52,7 +52,7 @@ func hold(ctx context.Context, hit *faults.Hit) error {
 		return nil
 	}
 	length := time.Duration(hit.Duration)
-	if length == 0 || hit.Kind == armcontrol.Hang {
+	if length == 0 || hit.Kind == emulatorapi.Hang {
 		length = math.MaxInt64
 	}
 	return pause(ctx, length, hit.Removed)

@@ -13,7 +13,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"github.com/relapse/relapse/fakes/internal/doc"
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 const (
@@ -145,8 +145,8 @@ func showInstance(r *resource, view doc.Object) {
 	view["emulator"] = instanceRecord(r)
 }
 
-func instanceRecord(r *resource) armcontrol.Instance {
-	record := armcontrol.Instance{ID: r.id, Node: nodeName(r), Reimages: r.instance.reimages}
+func instanceRecord(r *resource) emulatorapi.Instance {
+	record := emulatorapi.Instance{ID: r.id, Node: nodeName(r), Reimages: r.instance.reimages}
 	if pool := r.parent.scaleSet.pool; pool != nil {
 		record.Pool = pool.name
 	}

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/relapse/relapse/fakes/internal/faults"
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 // Cluster is the Kubernetes behind a managed cluster. The emulator decides
@@ -97,7 +97,7 @@ func declare(pool *resource, d definition) {
 func (s *Server) machine(pool, instance *resource) Machine {
 	state, group := instance.instance, instance.parent.parent
 	own := definitionOf(pool.body)
-	if state.reimages == 0 && s.provider.NewNodes == armcontrol.Creation {
+	if state.reimages == 0 && s.provider.NewNodes == emulatorapi.Creation {
 		own = pool.pool.original
 	}
 	labels := systemLabels(pool, instance)

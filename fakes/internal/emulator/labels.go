@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/relapse/relapse/fakes/internal/doc"
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 const (
@@ -92,7 +92,7 @@ func checkDefinition(p doc.Object) error {
 func (s *Server) addPlatformLabels(p doc.Object, created bool) {
 	labels, taints := p.TextMap("nodeLabels"), p.Texts("nodeTaints")
 	if strings.EqualFold(p.Text("scaleSetPriority"), "Spot") {
-		if created || s.provider.PlatformLabels == armcontrol.Keep {
+		if created || s.provider.PlatformLabels == emulatorapi.Keep {
 			labels[spotLabel] = "spot"
 		}
 		if !slices.Contains(taints, spotTaint) {

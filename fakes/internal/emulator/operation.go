@@ -12,7 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/relapse/relapse/fakes/internal/doc"
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 // Operations take just long enough for a client to see them running.
@@ -59,8 +59,8 @@ func (s *Server) begin(c *call, t task) *operation {
 		op.latency = aksLatency
 	}
 	s.operations[op.id] = op
-	slow := s.faults.Strike(c.scope(), armcontrol.SlowOperation)
-	fail := s.faults.Strike(c.scope(), armcontrol.FailOperation)
+	slow := s.faults.Strike(c.scope(), emulatorapi.SlowOperation)
+	fail := s.faults.Strike(c.scope(), emulatorapi.FailOperation)
 	ctx, cancel := context.WithCancelCause(s.ctx)
 	op.cancel = cancel
 

@@ -10,7 +10,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
 
 	"github.com/relapse/relapse/fakes/internal/doc"
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 // reconcilePool makes a pool's scale set and nodes what its body asks for.
@@ -21,7 +21,7 @@ func (s *Server) reconcilePool(ctx context.Context, pool *resource) error {
 		return err
 	}
 	before, now := pool.pool.applied, definitionOf(pool.body)
-	if s.provider.PoolUpdates == armcontrol.AllNodes && !doc.Equal(before, now) {
+	if s.provider.PoolUpdates == emulatorapi.AllNodes && !doc.Equal(before, now) {
 		err = s.relabel(ctx, pool, before, now)
 	}
 	declare(pool, now)
@@ -65,7 +65,7 @@ func (s *Server) ensureScaleSet(pool *resource, scalingUp bool) (*resource, erro
 		}
 	}
 	if subnet == "" {
-		if subnet, err = s.ensureNetwork(cluster, group, scalingUp && s.provider.Subnets == armcontrol.Regenerate); err != nil {
+		if subnet, err = s.ensureNetwork(cluster, group, scalingUp && s.provider.Subnets == emulatorapi.Regenerate); err != nil {
 			return nil, err
 		}
 	}

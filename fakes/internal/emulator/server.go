@@ -21,7 +21,7 @@ import (
 
 	"github.com/relapse/relapse/fakes/internal/faults"
 	"github.com/relapse/relapse/fakes/internal/signin"
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 // Subscription is the one that GET /subscriptions lists. Any other id works too.
@@ -66,7 +66,7 @@ type Server struct {
 	resources  map[string]*resource
 	operations map[string]*operation
 	created    int
-	provider   armcontrol.Provider
+	provider   emulatorapi.Provider
 }
 
 // New returns an emulator with no resources.
@@ -80,9 +80,9 @@ func New(config Config) *Server {
 		kinds:      map[string]*kind{},
 		resources:  map[string]*resource{},
 		operations: map[string]*operation{},
-		provider: armcontrol.Provider{
-			Subnets: armcontrol.Preserve, PoolUpdates: armcontrol.NewNodes,
-			NewNodes: armcontrol.Current, PlatformLabels: armcontrol.Keep,
+		provider: emulatorapi.Provider{
+			Subnets: emulatorapi.Preserve, PoolUpdates: emulatorapi.NewNodes,
+			NewNodes: emulatorapi.Current, PlatformLabels: emulatorapi.Keep,
 		},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -115,7 +115,7 @@ func (s *Server) Close(ctx context.Context) error {
 
 // ServeHTTP answers sign-in, control and ARM requests.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set(armcontrol.Header, "true")
+	w.Header().Set(emulatorapi.Header, "true")
 	w.Header().Set("X-Ms-Request-Id", uuid.NewString())
 	w.Header().Set("X-Ms-Correlation-Request-Id", uuid.NewString())
 	r.Body = http.MaxBytesReader(w, r.Body, 4<<20) // ARM's limit

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 // Request is what a fault's scope is matched against.
@@ -20,7 +20,7 @@ type Request struct {
 
 // Hit is a fault that has struck.
 type Hit struct {
-	armcontrol.Fault
+	emulatorapi.Fault
 	// Removed is closed when the fault is removed.
 	Removed <-chan struct{}
 }
@@ -32,11 +32,11 @@ type Set struct {
 	mu     sync.Mutex
 	issued int
 	faults []*fault
-	losses []*armcontrol.LabelLoss
+	losses []*emulatorapi.LabelLoss
 }
 
 type fault struct {
-	armcontrol.Fault
+	emulatorapi.Fault
 	operation, resource *regexp.Regexp
 	// seen counts by operation, so that a watcher's reads do not decide which write fails.
 	seen    map[string]int
@@ -52,7 +52,7 @@ func (s *Set) nextID() string {
 }
 
 // Add starts a fault, and returns it with its ID.
-func (s *Set) Add(f armcontrol.Fault) armcontrol.Fault {
+func (s *Set) Add(f emulatorapi.Fault) emulatorapi.Fault {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.ID, f.Hits = s.nextID(), 0
@@ -71,10 +71,10 @@ func pattern(glob string) *regexp.Regexp {
 }
 
 // List returns the faults in the order they were added.
-func (s *Set) List() []armcontrol.Fault {
+func (s *Set) List() []emulatorapi.Fault {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	list := []armcontrol.Fault{}
+	list := []emulatorapi.Fault{}
 	for _, f := range s.faults {
 		list = append(list, f.Fault)
 	}
@@ -82,7 +82,7 @@ func (s *Set) List() []armcontrol.Fault {
 }
 
 // Remove ends a fault and releases what it holds.
-func (s *Set) Remove(id string) (armcontrol.Fault, bool) {
+func (s *Set) Remove(id string) (emulatorapi.Fault, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, f := range s.faults {
@@ -92,7 +92,7 @@ func (s *Set) Remove(id string) (armcontrol.Fault, bool) {
 			return f.Fault, true
 		}
 	}
-	return armcontrol.Fault{}, false
+	return emulatorapi.Fault{}, false
 }
 
 // Strike returns the oldest fault of those kinds that hits the request, or nil.

@@ -3,7 +3,7 @@ package faults
 import (
 	"slices"
 
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 // Boot is what a label loss is matched against.
@@ -14,7 +14,7 @@ type Boot struct {
 }
 
 // AddLoss starts a label loss, and returns it with its ID.
-func (s *Set) AddLoss(l armcontrol.LabelLoss) armcontrol.LabelLoss {
+func (s *Set) AddLoss(l emulatorapi.LabelLoss) emulatorapi.LabelLoss {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l.ID, l.Nodes = s.nextID(), []string{}
@@ -24,10 +24,10 @@ func (s *Set) AddLoss(l armcontrol.LabelLoss) armcontrol.LabelLoss {
 }
 
 // Losses returns the label losses in the order they were added.
-func (s *Set) Losses() []armcontrol.LabelLoss {
+func (s *Set) Losses() []emulatorapi.LabelLoss {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	list := []armcontrol.LabelLoss{}
+	list := []emulatorapi.LabelLoss{}
 	for _, l := range s.losses {
 		list = append(list, *l) // Nodes is only ever appended to
 	}
@@ -35,7 +35,7 @@ func (s *Set) Losses() []armcontrol.LabelLoss {
 }
 
 // RemoveLoss ends a label loss.
-func (s *Set) RemoveLoss(id string) (armcontrol.LabelLoss, bool) {
+func (s *Set) RemoveLoss(id string) (emulatorapi.LabelLoss, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, l := range s.losses {
@@ -44,7 +44,7 @@ func (s *Set) RemoveLoss(id string) (armcontrol.LabelLoss, bool) {
 			return *l, true
 		}
 	}
-	return armcontrol.LabelLoss{}, false
+	return emulatorapi.LabelLoss{}, false
 }
 
 // Lose says whether a boot loses its pool's labels and taints, and which system labels go too.

@@ -17,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/relapse/relapse/internal/cleanup/scratch"
 	"github.com/relapse/relapse/internal/component/once"
 	"github.com/relapse/relapse/internal/component/programs"
-	"github.com/relapse/relapse/internal/scratch"
 	"github.com/relapse/relapse/reports"
 )
 

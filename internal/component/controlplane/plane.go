@@ -14,13 +14,13 @@ import (
 
 	etcdversion "go.etcd.io/etcd/api/v3/version"
 
+	"github.com/relapse/relapse/internal/cleanup/scratch"
+	"github.com/relapse/relapse/internal/cleanup/teardown"
 	"github.com/relapse/relapse/internal/component/child"
 	"github.com/relapse/relapse/internal/component/pki"
 	"github.com/relapse/relapse/internal/component/port"
 	"github.com/relapse/relapse/internal/component/programs"
 	"github.com/relapse/relapse/internal/kube"
-	"github.com/relapse/relapse/internal/scratch"
-	"github.com/relapse/relapse/internal/teardown"
 	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 )

@@ -14,7 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/relapse/relapse/internal/scratch"
+	"github.com/relapse/relapse/internal/cleanup/scratch"
 )
 
 // Store is the cache of programs.

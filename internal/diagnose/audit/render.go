@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/relapse/relapse/internal/junit"
-	"github.com/relapse/relapse/internal/plaintext"
+	"github.com/relapse/relapse/internal/results/junit"
+	"github.com/relapse/relapse/internal/text/plaintext"
 )
 
 func (p Place) String() string {

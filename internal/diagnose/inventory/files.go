@@ -15,7 +15,7 @@ import (
 
 	"github.com/relapse/relapse/internal/diagnose/document"
 	"github.com/relapse/relapse/internal/diagnose/hazards"
-	"github.com/relapse/relapse/internal/textfile"
+	"github.com/relapse/relapse/internal/text/textfile"
 )
 
 // Unreadable is a file that should have been of use and was not.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 func TestDisksUnderRandomInterleavings(t *testing.T) {
@@ -54,7 +54,7 @@ func interleave(w *diskWorld) (freed, hits int) {
 		}
 	}
 	// A fault is armed for one of the remedy's calls, and never for the model's own.
-	var armed []armcontrol.Fault
+	var armed []emulatorapi.Fault
 	disarm := func() {
 		for _, f := range armed {
 			f, err := w.cloud.Control.RemoveFault(ctx, f.ID)
@@ -70,8 +70,8 @@ func interleave(w *diskWorld) (freed, hits int) {
 			w.advance(w.volumes[w.random.IntN(len(w.volumes))])
 		}
 		if verb, _, _ := strings.Cut(call, " "); verb == http.MethodPut && w.random.IntN(2) == 0 || verb == http.MethodGet && w.random.IntN(8) == 0 {
-			kind := []armcontrol.Kind{armcontrol.Throttle, armcontrol.Fail, armcontrol.FailOperation}[w.random.IntN(3)]
-			f, err := w.cloud.Control.AddFault(ctx, armcontrol.Fault{Kind: kind, Count: 1 + w.random.IntN(4), Duration: armcontrol.Duration(time.Millisecond)})
+			kind := []emulatorapi.Kind{emulatorapi.Throttle, emulatorapi.Fail, emulatorapi.FailOperation}[w.random.IntN(3)]
+			f, err := w.cloud.Control.AddFault(ctx, emulatorapi.Fault{Kind: kind, Count: 1 + w.random.IntN(4), Duration: emulatorapi.Duration(time.Millisecond)})
 			w.must(err)
 			armed = append(armed, f)
 		}
@@ -146,7 +146,7 @@ func TestDisksKeepADiskAttachedJustBeforeTheWrite(t *testing.T) {
 
 func TestDisksLookAgainAfterAThrottledWrite(t *testing.T) {
 	w := leaked(t)
-	_, err := w.cloud.Control.AddFault(t.Context(), armcontrol.Fault{Kind: armcontrol.Throttle, Operation: "*/write", Count: 1, Duration: armcontrol.Duration(time.Millisecond)})
+	_, err := w.cloud.Control.AddFault(t.Context(), emulatorapi.Fault{Kind: emulatorapi.Throttle, Operation: "*/write", Count: 1, Duration: emulatorapi.Duration(time.Millisecond)})
 	w.must(err)
 	w.once("PUT virtualMachines", func() { w.volumes[0].stage = mounted }) // a pod that ignores cordons
 	detached, err := cure(t.Context(), w.remedy())
@@ -165,7 +165,7 @@ func TestDisksStopAtSomeoneElsesUncordon(t *testing.T) {
 
 func TestDisksUncordonAfterAFailure(t *testing.T) {
 	w := leaked(t)
-	_, err := w.cloud.Control.AddFault(t.Context(), armcontrol.Fault{Kind: armcontrol.Fail, Operation: "*/write", Status: 503, Code: "Unwell"})
+	_, err := w.cloud.Control.AddFault(t.Context(), emulatorapi.Fault{Kind: emulatorapi.Fail, Operation: "*/write", Status: 503, Code: "Unwell"})
 	w.must(err)
 	detached, err := cure(t.Context(), w.remedy())
 	w.wantEnd(detached, err, "detached [], holds [unmanaged a], cordons [false false], error node "+w.cloud.Nodes[0]+": gave up after 8 tries: Unwell")

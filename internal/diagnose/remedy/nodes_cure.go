@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/relapse/relapse/internal/agentpool"
+	"github.com/relapse/relapse/internal/azure/agentpool"
 	"github.com/relapse/relapse/internal/diagnose/hazards"
 )
 

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/diagnose/remedy"
 	"github.com/relapse/relapse/internal/experiment/steps/pools"
 	"github.com/relapse/relapse/internal/testenv/pooltest"
@@ -287,7 +287,7 @@ func putsCordonsBack(w *ward) {
 	}
 	w.expect("", 1)
 
-	fault, err := w.Emulator.AddFault(w.Context(), armcontrol.Fault{Kind: armcontrol.Fail, Operation: "*/reimage/*", Status: 403, Code: "AuthorizationFailed"})
+	fault, err := w.Emulator.AddFault(w.Context(), emulatorapi.Fault{Kind: emulatorapi.Fail, Operation: "*/reimage/*", Status: 403, Code: "AuthorizationFailed"})
 	pooltest.Must(w.T, err)
 	w.MaxUnavailable = 2
 	w.repair(0, "AuthorizationFailed")
@@ -327,7 +327,7 @@ func looksAgainAfterBatch(w *ward) {
 func skipsFailedPool(w *ward) {
 	w.sicken("failed", 1, "instances: 0")
 	earlier := w.plan()
-	_, err := w.Emulator.AddFault(w.Context(), armcontrol.Fault{Kind: armcontrol.FailOperation, Operation: "*/agentPools/write", Code: "QuotaExceeded", Count: 1})
+	_, err := w.Emulator.AddFault(w.Context(), emulatorapi.Fault{Kind: emulatorapi.FailOperation, Operation: "*/agentPools/write", Code: "QuotaExceeded", Count: 1})
 	pooltest.Must(w.T, err)
 	if err := w.Pools.Set(w.Context(), w.Pool, map[string]any{"count": 2}); err == nil {
 		w.Fatal("the scale-up did not fail")

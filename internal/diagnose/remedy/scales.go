@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/relapse/relapse/internal/agentpool"
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/azure/agentpool"
 )
 
 // Scales clears a failed scale, by setting the pool's count to the machines that

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/relapse/relapse/internal/agentpool"
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/agentpool"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/diagnose/remedy"
 	"github.com/relapse/relapse/internal/testenv/azuretest"
 )
@@ -13,7 +13,7 @@ import (
 // failedUpdate leaves a pool of two machines Failed by a change.
 func failedUpdate(t *testing.T, change map[string]any) (remedy.Scales, agentpool.Client) {
 	cloud := azuretest.Start(t, 2)
-	if _, err := cloud.Control.AddFault(t.Context(), armcontrol.Fault{Kind: armcontrol.FailOperation, Operation: "*/agentPools/write", Count: 1}); err != nil {
+	if _, err := cloud.Control.AddFault(t.Context(), emulatorapi.Fault{Kind: emulatorapi.FailOperation, Operation: "*/agentPools/write", Count: 1}); err != nil {
 		t.Fatal(err)
 	}
 	pools := agentpool.Client{Azure: cloud.Client}

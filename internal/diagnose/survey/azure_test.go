@@ -7,15 +7,15 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/diagnose/inventory"
 	"github.com/relapse/relapse/internal/testenv/azuretest"
 )
 
 func TestAzureIsOnlyReadAndARefusalIsAGap(t *testing.T) {
 	cloud := azuretest.Start(t, 3)
-	must[armcontrol.Fault](t)(cloud.Control.AddFault(t.Context(), armcontrol.Fault{
-		Kind: armcontrol.Fail, Operation: "*/disks/read", Status: http.StatusForbidden, Code: "AuthorizationFailed",
+	must[emulatorapi.Fault](t)(cloud.Control.AddFault(t.Context(), emulatorapi.Fault{
+		Kind: emulatorapi.Fail, Operation: "*/disks/read", Status: http.StatusForbidden, Code: "AuthorizationFailed",
 	}))
 	az := cloud.Observed(func(method, path string, _ int) {
 		if method != http.MethodGet {

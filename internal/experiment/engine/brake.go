@@ -9,7 +9,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/relapse/relapse/internal/liveness"
+	"github.com/relapse/relapse/internal/kube/liveness"
 	"github.com/relapse/relapse/internal/world"
 )
 

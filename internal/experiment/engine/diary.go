@@ -14,8 +14,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/relapse/relapse/internal/plaintext"
-	"github.com/relapse/relapse/internal/redact"
+	"github.com/relapse/relapse/internal/text/plaintext"
+	"github.com/relapse/relapse/internal/text/redact"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/redact"
+	"github.com/relapse/relapse/internal/text/redact"
 	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 )

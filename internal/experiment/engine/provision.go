@@ -9,10 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"github.com/relapse/relapse/internal/cleanup/scratch"
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/scratch"
 	"github.com/relapse/relapse/internal/world"
 )
 

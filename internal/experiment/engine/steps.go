@@ -19,8 +19,8 @@ import (
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/experiment/steps/generic"
-	"github.com/relapse/relapse/internal/liveness"
-	"github.com/relapse/relapse/internal/plaintext"
+	"github.com/relapse/relapse/internal/kube/liveness"
+	"github.com/relapse/relapse/internal/text/plaintext"
 	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 )

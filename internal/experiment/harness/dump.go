@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/relapse/relapse/internal/diagnose/survey"
-	"github.com/relapse/relapse/internal/redact"
+	"github.com/relapse/relapse/internal/text/redact"
 	"github.com/relapse/relapse/internal/world"
 )
 

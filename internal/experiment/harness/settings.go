@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/relapse/relapse/internal/cleanup/journal"
 	"github.com/relapse/relapse/internal/experiment/scenario"
-	"github.com/relapse/relapse/internal/journal"
-	"github.com/relapse/relapse/internal/suggest"
+	"github.com/relapse/relapse/internal/text/suggest"
 	"github.com/relapse/relapse/internal/world"
 )
 

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
 // Source is Kubernetes objects, written in place or kept in a file.

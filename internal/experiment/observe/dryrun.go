@@ -14,7 +14,7 @@ import (
 	"github.com/relapse/relapse/internal/experiment/manifest"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/kube"
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 	"github.com/relapse/relapse/reports"
 )
 

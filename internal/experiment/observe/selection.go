@@ -19,7 +19,7 @@ import (
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/kube"
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
 // Selection picks Kubernetes objects of one kind, or ARM resources of one type.

@@ -9,7 +9,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
 // comments holds doc comments by "package.Type" and "package.Type.Field".

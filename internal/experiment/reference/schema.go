@@ -9,9 +9,9 @@ import (
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/steps"
-	"github.com/relapse/relapse/internal/gate"
+	"github.com/relapse/relapse/internal/results/gate"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 	"github.com/relapse/relapse/internal/world"
-	"github.com/relapse/relapse/internal/yamlfile"
 )
 
 // schema is the part of JSON Schema that is used here.

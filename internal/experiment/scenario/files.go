@@ -11,8 +11,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/relapse/relapse/internal/textfile"
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/textfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
 // folder is where relative paths start: in the catalog, or else on disk.

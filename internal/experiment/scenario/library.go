@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/suggest"
-	"github.com/relapse/relapse/internal/textfile"
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/suggest"
+	"github.com/relapse/relapse/internal/text/textfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
 // FileName is the name of the scenario in a folder of its own.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/relapse/relapse/internal/component/capi"
-	"github.com/relapse/relapse/internal/suggest"
+	"github.com/relapse/relapse/internal/text/suggest"
 	"github.com/relapse/relapse/internal/world"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/relapse/relapse/internal/armcontrol"
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/testenv/azuretest"
 )
 
@@ -46,7 +46,7 @@ func (b bench) set(disk string, attached bool, queued func()) error {
 
 // overlap starts the detach of b while another operation is under way.
 func (b bench) overlap(disk string, attached bool) {
-	slow, err := b.cloud.Control.AddFault(b.Context(), armcontrol.Fault{Kind: armcontrol.SlowOperation, Operation: "*/virtualMachines/write"})
+	slow, err := b.cloud.Control.AddFault(b.Context(), emulatorapi.Fault{Kind: emulatorapi.SlowOperation, Operation: "*/virtualMachines/write"})
 	b.must(err)
 	first := make(chan error, 1)
 	go func() { first <- b.set(disk, attached, nil) }()

@@ -6,14 +6,14 @@ import (
 	"testing"
 
 	"github.com/relapse/relapse/fakes"
-	"github.com/relapse/relapse/internal/armcontrol"
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 // Cloud is a client bound to a cluster whose one pool is named system.
 type Cloud struct {
 	*azure.Client
-	Control *armcontrol.Client
+	Control *emulatorapi.Client
 	// Instances and Nodes name the pool's first machines, in the same order.
 	Instances []azure.Instance
 	Nodes     []string
@@ -41,7 +41,7 @@ func Start(t testing.TB, nodes int) *Cloud {
 	c := &Cloud{}
 	c.Client, err = az.Bind(ctx, "test", "test")
 	must(err)
-	c.Control, err = armcontrol.New(c.Client)
+	c.Control, err = emulatorapi.New(c.Client)
 	must(err)
 	instances, err := c.Control.Instances(ctx)
 	must(err)

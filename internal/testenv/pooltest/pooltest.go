@@ -15,9 +15,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/relapse/relapse/fakes"
-	"github.com/relapse/relapse/internal/agentpool"
-	"github.com/relapse/relapse/internal/armcontrol"
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/azure/agentpool"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/component/controlplane"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/sim/nodes"
@@ -31,7 +31,7 @@ import (
 type Lab struct {
 	*steptest.Arm
 	Pools    agentpool.Client
-	Emulator *armcontrol.Client
+	Emulator *emulatorapi.Client
 }
 
 // Run runs the tests on one control plane. They mostly wait, so they all run at once.
@@ -49,7 +49,7 @@ func Run(t *testing.T, kinds step.Kinds, tests map[string]func(*testing.T, Lab))
 				cloud := emulate(t, cluster, fmt.Sprint("system", count.Add(1)))
 				lab := Lab{Arm: steptest.New(t, plane, kinds), Pools: agentpool.Client{Kube: plane.Kube, Azure: cloud}}
 				var err error
-				lab.Emulator, err = armcontrol.New(cloud)
+				lab.Emulator, err = emulatorapi.New(cloud)
 				Must(t, err)
 				in := step.Inside(lab.Arm.Arm)
 				in.World.Azure, in.World.Kubelets = cloud, cluster.Kubelets()

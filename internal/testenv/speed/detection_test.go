@@ -14,8 +14,8 @@ import (
 
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/redact"
 	"github.com/relapse/relapse/internal/testenv/planetest"
+	"github.com/relapse/relapse/internal/text/redact"
 	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 )

@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/suggest"
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/suggest"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
 // Rule matches requests, in any version of their API.

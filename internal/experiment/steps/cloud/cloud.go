@@ -3,7 +3,7 @@
 package cloud
 
 import (
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/experiment/step"
 )
 
@@ -18,10 +18,10 @@ func Kinds() step.Kinds {
 	}
 }
 
-func emulator(arm *step.Arm) (*armcontrol.Client, error) {
+func emulator(arm *step.Arm) (*emulatorapi.Client, error) {
 	az, err := step.Inside(arm).Azure()
 	if err != nil {
 		return nil, err
 	}
-	return armcontrol.New(az)
+	return emulatorapi.New(az)
 }

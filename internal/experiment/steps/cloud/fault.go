@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/world"
 )
@@ -51,10 +51,10 @@ func (f *InjectARMFault) Validate() error {
 	return fault.Validate()
 }
 
-func (f *InjectARMFault) fault(timing world.Timing) armcontrol.Fault {
-	return armcontrol.Fault{
-		Kind: armcontrol.Kind(f.Kind), Operation: f.Operation, Resource: f.Resource,
-		Probability: f.Probability, Count: f.Count, Duration: armcontrol.Duration(timing.Of(f.Duration)),
+func (f *InjectARMFault) fault(timing world.Timing) emulatorapi.Fault {
+	return emulatorapi.Fault{
+		Kind: emulatorapi.Kind(f.Kind), Operation: f.Operation, Resource: f.Resource,
+		Probability: f.Probability, Count: f.Count, Duration: emulatorapi.Duration(timing.Of(f.Duration)),
 		Status: f.Status, Code: f.Code, Message: f.Message,
 	}
 }

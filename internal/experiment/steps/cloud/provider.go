@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/experiment/step"
 )
 
@@ -30,7 +30,7 @@ func (s *SetProvider) Validate() error {
 	if *s == (SetProvider{}) {
 		return errors.New("set at least one of subnets, poolUpdates, newNodes and platformLabels")
 	}
-	return armcontrol.Provider(*s).Validate()
+	return emulatorapi.Provider(*s).Validate()
 }
 
 // Do changes nothing if the provider already behaves that way.
@@ -43,7 +43,7 @@ func (s *SetProvider) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	after, err := control.SetProvider(ctx, armcontrol.Provider(*s))
+	after, err := control.SetProvider(ctx, emulatorapi.Provider(*s))
 	if err != nil || after == before {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
 // inAzure fails for a field that selects Kubernetes objects.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/suggest"
+	"github.com/relapse/relapse/internal/text/suggest"
 )
 
 // Controller names one of the cluster's real controllers.

@@ -14,7 +14,7 @@ import (
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
 // AttachDisk attaches a managed disk to a node's instance through ARM, as

@@ -7,7 +7,7 @@ import (
 
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/sim/attacher"
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/relapse/relapse/internal/component/child"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
 // Program is a user's own command.

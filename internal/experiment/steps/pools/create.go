@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/relapse/relapse/internal/agentpool"
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/azure/agentpool"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
 // CreatePool adds a Linux node pool to the managed cluster, on the subnets of

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/relapse/relapse/internal/armcontrol"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
 // LoseLabels makes machines that boot from now on register without their
@@ -71,7 +71,7 @@ func (l *LoseLabels) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	control, err := armcontrol.New(cloud)
+	control, err := emulatorapi.New(cloud)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func (l *LoseLabels) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 			return nil, nil
 		}
 	}
-	loss := armcontrol.LabelLoss{
+	loss := emulatorapi.LabelLoss{
 		Region: cloud.Region, Pool: string(l.Pool), Instances: l.ids(), SurvivesReimage: l.SurvivesReimage,
 		SystemLabels: items(strings.Join(l.SystemLabels, ",")),
 	}

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/relapse/relapse/internal/agentpool"
+	"github.com/relapse/relapse/internal/azure/agentpool"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/world"
 )

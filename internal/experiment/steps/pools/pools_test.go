@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/relapse/relapse/internal/agentpool"
+	"github.com/relapse/relapse/internal/azure/agentpool"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/testenv/pooltest"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/relapse/relapse/internal/diagnose/hazards"
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
 // Which picks the Nodes that match every field given.

@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/relapse/relapse/internal/evidence"
+	"github.com/relapse/relapse/internal/results/evidence"
 	"github.com/relapse/relapse/reports"
 )
 

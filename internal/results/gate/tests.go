@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/relapse/relapse/internal/junit"
-	"github.com/relapse/relapse/internal/plaintext"
+	"github.com/relapse/relapse/internal/results/junit"
+	"github.com/relapse/relapse/internal/text/plaintext"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"sigs.k8s.io/kind/pkg/cluster"
 
-	"github.com/relapse/relapse/internal/scratch"
+	"github.com/relapse/relapse/internal/cleanup/scratch"
 )
 
 type kindCluster struct {

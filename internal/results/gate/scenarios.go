@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/relapse/relapse/internal/stats"
+	"github.com/relapse/relapse/internal/results/stats"
 )
 
 func (j *judge) scenarios(number int, rule Rule) {

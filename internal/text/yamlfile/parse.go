@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/relapse/relapse/internal/textfile"
+	"github.com/relapse/relapse/internal/text/textfile"
 )
 
 const (

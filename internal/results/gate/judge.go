@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/relapse/relapse/internal/evidence"
-	"github.com/relapse/relapse/internal/plaintext"
-	"github.com/relapse/relapse/internal/stats"
+	"github.com/relapse/relapse/internal/results/evidence"
+	"github.com/relapse/relapse/internal/results/stats"
+	"github.com/relapse/relapse/internal/text/plaintext"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 
-	"github.com/relapse/relapse/internal/plaintext"
-	"github.com/relapse/relapse/internal/textfile"
+	"github.com/relapse/relapse/internal/text/plaintext"
+	"github.com/relapse/relapse/internal/text/textfile"
 )
 
 // ErrOtherXML is the error for a document with a root of another kind.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/relapse/relapse/internal/plaintext"
-	"github.com/relapse/relapse/internal/stats"
+	"github.com/relapse/relapse/internal/results/stats"
+	"github.com/relapse/relapse/internal/text/plaintext"
 	"github.com/relapse/relapse/reports"
 )
 

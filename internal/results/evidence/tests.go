@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/relapse/relapse/internal/junit"
+	"github.com/relapse/relapse/internal/results/junit"
 	"github.com/relapse/relapse/reports"
 )
 

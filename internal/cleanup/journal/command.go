@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/relapse/relapse/internal/cleanup/scratch"
 	"github.com/relapse/relapse/internal/component/child"
-	"github.com/relapse/relapse/internal/scratch"
 )
 
 const commandTimeout = 10 * time.Minute

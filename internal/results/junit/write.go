@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/relapse/relapse/internal/plaintext"
+	"github.com/relapse/relapse/internal/text/plaintext"
 )
 
 // Azure Pipelines takes names of 512 characters, and GitLab files of 30 MB.

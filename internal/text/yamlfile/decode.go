@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/relapse/relapse/internal/suggest"
+	"github.com/relapse/relapse/internal/text/suggest"
 )
 
 // Decoder fills structs by their json tags. An unknown field is an error, and

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/cleanup/scratch"
 	"github.com/relapse/relapse/internal/kube"
-	"github.com/relapse/relapse/internal/scratch"
 )
 
 // errNoCluster means that Azure has said so, and its objects went with it.

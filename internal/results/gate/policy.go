@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/relapse/relapse/internal/yamlfile"
+	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
 // Policy says what evidence a release needs.

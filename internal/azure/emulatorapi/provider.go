@@ -1,4 +1,4 @@
-package armcontrol
+package emulatorapi
 
 import (
 	"errors"

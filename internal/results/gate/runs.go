@@ -3,7 +3,7 @@ package gate
 import (
 	"slices"
 
-	"github.com/relapse/relapse/internal/shards"
+	"github.com/relapse/relapse/internal/results/shards"
 )
 
 // runs blocks on a run that is not whole, since what it lacks might have

@@ -1,6 +1,6 @@
-// Package armcontrol is the emulator's control routes: their bodies, and a
+// Package emulatorapi is the emulator's control routes: their bodies, and a
 // client that reaches them the way the SDK reaches ARM.
-package armcontrol
+package emulatorapi
 
 import (
 	"context"

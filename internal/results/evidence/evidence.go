@@ -17,8 +17,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/relapse/relapse/internal/junit"
-	"github.com/relapse/relapse/internal/textfile"
+	"github.com/relapse/relapse/internal/results/junit"
+	"github.com/relapse/relapse/internal/text/textfile"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/relapse/relapse/internal/redact"
+	"github.com/relapse/relapse/internal/text/redact"
 )
 
 // Journal is the undo log of one run. It is safe for concurrent use.

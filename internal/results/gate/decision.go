@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/relapse/relapse/internal/plaintext"
-	"github.com/relapse/relapse/internal/stats"
+	"github.com/relapse/relapse/internal/results/stats"
+	"github.com/relapse/relapse/internal/text/plaintext"
 )
 
 // Decision is the gate's answer, with all of its reasons.

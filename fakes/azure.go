@@ -25,7 +25,7 @@ import (
 	"github.com/relapse/relapse/fakes/internal/azcli"
 	"github.com/relapse/relapse/fakes/internal/emulator"
 	"github.com/relapse/relapse/internal/component/pki"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 )
 
 // Options shapes an emulator. The zero value gives ARM with no Kubernetes behind it.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/plaintext"
 	"github.com/relapse/relapse/internal/text/suggest"
-	"github.com/relapse/relapse/internal/world"
 )
 
 type listed struct {

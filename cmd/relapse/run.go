@@ -13,8 +13,8 @@ import (
 	"github.com/relapse/relapse/internal/experiment/harness"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/steps"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/plaintext"
-	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 	"github.com/relapse/relapse/scenarios"
 )

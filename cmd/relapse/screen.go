@@ -15,8 +15,8 @@ import (
 
 	"github.com/relapse/relapse/internal/experiment/engine"
 	"github.com/relapse/relapse/internal/experiment/harness"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/plaintext"
-	"github.com/relapse/relapse/internal/world"
 )
 
 // screen shows progress on standard error: on a terminal, a line for each

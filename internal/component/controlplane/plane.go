@@ -21,7 +21,7 @@ import (
 	"github.com/relapse/relapse/internal/component/port"
 	"github.com/relapse/relapse/internal/component/programs"
 	"github.com/relapse/relapse/internal/kube"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/relapse/relapse/internal/kube/liveness"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 )
 
 func (a *arm) brakeName() string { return a.inner.Request.Namespace + "-brake" }

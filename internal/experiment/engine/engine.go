@@ -11,8 +11,8 @@ import (
 
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/redact"
-	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 )
 

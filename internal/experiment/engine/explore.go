@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
 )
 

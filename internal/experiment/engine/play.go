@@ -10,7 +10,7 @@ import (
 
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/kube"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -20,8 +20,8 @@ import (
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/experiment/steps/generic"
 	"github.com/relapse/relapse/internal/kube/liveness"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/plaintext"
-	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -17,8 +17,8 @@ import (
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/experiment/steps/generic"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/testenv/planetest"
-	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 
 	"github.com/relapse/relapse/internal/diagnose/survey"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/redact"
-	"github.com/relapse/relapse/internal/world"
 )
 
 // dump saves a world's state in the form that `relapse check` reads.

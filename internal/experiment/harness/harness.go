@@ -17,7 +17,7 @@ import (
 
 	"github.com/relapse/relapse/fixtures"
 	"github.com/relapse/relapse/internal/experiment/engine"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"github.com/relapse/relapse/internal/cleanup/journal"
 	"github.com/relapse/relapse/internal/experiment/scenario"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/suggest"
-	"github.com/relapse/relapse/internal/world"
 )
 
 // Settings is what the flags of `relapse run`, or their variables, say.

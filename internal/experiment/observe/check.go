@@ -11,8 +11,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/yamlfile"
-	"github.com/relapse/relapse/internal/world"
 )
 
 const (

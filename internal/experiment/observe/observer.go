@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 )
 
 // tick is how often windows, and expressions that read the time, are looked at.

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/yamlfile"
-	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/steps"
 	"github.com/relapse/relapse/internal/results/gate"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/yamlfile"
-	"github.com/relapse/relapse/internal/world"
 )
 
 // schema is the part of JSON Schema that is used here.

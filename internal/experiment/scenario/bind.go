@@ -11,9 +11,9 @@ import (
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/experiment/steps/generic"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/suggest"
 	"github.com/relapse/relapse/internal/text/yamlfile"
-	"github.com/relapse/relapse/internal/world"
 )
 
 const defaultMaxObjects = 500

@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/suggest"
 	"github.com/relapse/relapse/internal/text/yamlfile"
-	"github.com/relapse/relapse/internal/world"
 )
 
 // File is a scenario: an incident, its cure, and the checks that tell them apart.

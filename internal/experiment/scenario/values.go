@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/relapse/relapse/internal/component/capi"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/suggest"
-	"github.com/relapse/relapse/internal/world"
 )
 
 // defaults is the declared params, and those that a need brings.

@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/redact"
-	"github.com/relapse/relapse/internal/world"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -26,7 +26,7 @@ import (
 	registration "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 
 	"github.com/relapse/relapse/internal/kube"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 )
 
 // Name is the name of the ValidatingWebhookConfiguration, as on AKS.

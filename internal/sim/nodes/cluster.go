@@ -18,7 +18,7 @@ import (
 	"github.com/relapse/relapse/fakes"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/sim/akswebhook"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 )
 
 // Options are all optional.

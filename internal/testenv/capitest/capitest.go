@@ -20,7 +20,7 @@ import (
 	"github.com/relapse/relapse/fixtures"
 	"github.com/relapse/relapse/internal/diagnose/hazards"
 	"github.com/relapse/relapse/internal/kube"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 )
 
 // Cluster is the name of the Cluster, in the default namespace.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/relapse/relapse/internal/component/controlplane"
 	"github.com/relapse/relapse/internal/component/programs"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 )
 
 // Start returns a plane that ends with the test.

@@ -21,9 +21,9 @@ import (
 	"github.com/relapse/relapse/internal/component/controlplane"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/sim/nodes"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/testenv/planetest"
 	"github.com/relapse/relapse/internal/testenv/steptest"
-	"github.com/relapse/relapse/internal/world"
 )
 
 // Lab is one test's arm. The tests share their Nodes, so each gives its pools

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 )
 
 // health is how a served webhook answers. The zero value answers at once.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 )
 
 // InjectARMFault makes the emulator mistreat the requests that match, until

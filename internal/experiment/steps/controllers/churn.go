@@ -18,8 +18,8 @@ import (
 
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/yamlfile"
-	"github.com/relapse/relapse/internal/world"
 )
 
 // ChurnPods deletes pods one at a time, and waits for their owner to replace

@@ -9,7 +9,7 @@ import (
 
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/sim/cni"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/yamlfile"
-	"github.com/relapse/relapse/internal/world"
 )
 
 // StartWriter starts a rival: a loop that keeps asserting a patch or an object,

@@ -5,7 +5,7 @@ import (
 
 	"github.com/relapse/relapse/internal/diagnose/remedy"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 )
 
 // DetachOrphanDisks is the disk remedy of `relapse repair`. It finds the disks

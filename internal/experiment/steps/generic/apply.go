@@ -16,7 +16,7 @@ import (
 	"github.com/relapse/relapse/internal/experiment/manifest"
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 )
 
 // Apply creates objects, or updates them by server-side apply. It waits for a

@@ -9,7 +9,7 @@ import (
 	"github.com/relapse/relapse/internal/component/child"
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 )
 
 // Run runs a command to its end. Whatever it leaves running is killed.

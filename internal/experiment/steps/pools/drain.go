@@ -8,7 +8,7 @@ import (
 
 	"github.com/relapse/relapse/internal/diagnose/remedy"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 )
 
 // DrainNodes cordons Nodes and evicts their pods, one Node after another, as

@@ -10,7 +10,7 @@ import (
 
 	"github.com/relapse/relapse/internal/azure/agentpool"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/world"
+	"github.com/relapse/relapse/internal/target/world"
 )
 
 // Kinds returns the steps of this family.

@@ -1,0 +1,124 @@
+package aks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/azure/agentpool"
+	"github.com/relapse/relapse/internal/cleanup/journal"
+	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/target/shared"
+	"github.com/relapse/relapse/internal/target/world"
+)
+
+const (
+	clusterName   = "relapse"
+	defaultVMSize = "Standard_D4s_v3"
+	// createTimeout also covers an emulator that has yet to build its control plane.
+	createTimeout = 45 * time.Minute
+)
+
+func (t *target) vmSize() string { return cmp.Or(t.config.VMSize, defaultVMSize) }
+
+func (t *target) lifetime() time.Duration {
+	return cmp.Or(t.config.ExpireAfter, journal.DefaultLifetime)
+}
+
+// plan is what the user agrees to.
+func (t *target) plan() string {
+	var plan strings.Builder
+	where := t.azure.Endpoint()
+	if t.azure.Simulated {
+		where += ", which is not Azure"
+	}
+	fmt.Fprintf(&plan, "In subscription %s (%s), relapse will create and then delete:\n", t.azure.Subscription, where)
+	if t.config.Cluster != "" {
+		fmt.Fprintf(&plan, "  the scenarios' pools, disks and subnets, in cluster %s of resource group %s\n", t.config.Cluster, t.config.ResourceGroup)
+	} else {
+		for _, region := range t.config.Regions {
+			fmt.Fprintf(&plan, "  in %s: resource group relapse-%[1]s-*, with a cluster (Kubernetes %s, one %s node)\n", region, t.config.KubernetesVersion, t.vmSize())
+		}
+		plan.WriteString("  the scenarios' pools, disks and subnets, in those clusters\n")
+		if t.config.KeepFailed {
+			plan.WriteString("With --keep-failed each failure keeps its cluster, and later scenarios get a new one.\n")
+		}
+	}
+	fmt.Fprintf(&plan, "They are tagged with the owner %s, and expire after %s.", journal.Owner(), t.lifetime())
+	return plan.String()
+}
+
+func (t *target) create(ctx context.Context, at slot) (*shared.Cluster, error) {
+	region := strings.ToLower(strings.ReplaceAll(at.region, " ", ""))
+	group := fmt.Sprintf("relapse-%s-%s", region, utilrand.String(6))
+	scope := t.journal.Scope(shared.Site(t.config, t.Traits(), t.azure))
+	keep := sync.OnceFunc(func() {
+		scope.Release()
+		t.config.Status(fmt.Sprintf("kept resource group %s; `relapse clean --expired` removes it once its tag %s has passed", group, journal.ExpiresTag))
+	})
+	t.config.Status(fmt.Sprintf("creating resource group %s and its cluster in %s", group, region))
+	az := scope.Azure()
+	if err := az.CreateGroup(ctx, group, region); err != nil {
+		return nil, err
+	}
+	var cluster *shared.Cluster
+	err := t.createCluster(ctx, az, group, region)
+	if err == nil {
+		cluster, err = t.connect(ctx, group, clusterName)
+	}
+	if err != nil {
+		if t.config.KeepFailed && ctx.Err() == nil {
+			keep()
+		}
+		return nil, fmt.Errorf("create a cluster in %s: %w", region, err)
+	}
+	cluster.Site.Disposable = true
+	cluster.Keep = func() {
+		keep()
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.kept[at.region] = max(t.kept[at.region], at.generation+1)
+	}
+	return cluster, nil
+}
+
+func (t *target) createCluster(ctx context.Context, az *azure.Client, group, region string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, createTimeout, fmt.Errorf("it was not ready after %s", createTimeout))
+	defer cancel()
+	err := az.CreateCluster(ctx, azure.NewCluster{
+		Group: group, Name: clusterName, Region: region, Version: t.config.KubernetesVersion, Pool: "system", VMSize: t.vmSize(), Nodes: 1,
+	})
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// survey gives a new cluster the time for its name to resolve and its node to join.
+func (t *target) survey(ctx context.Context, c *kube.Client) (survey shared.Survey, last error) {
+	if t.config.Cluster != "" {
+		return shared.Look(ctx, c)
+	}
+	timing := world.Timing{Intervals: t.Traits().Intervals, Scale: t.config.TimeScale}
+	err := wait.PollUntilContextTimeout(ctx, t.azure.PollEvery(), timing.Of(world.NodeReady), true, func(context.Context) (bool, error) {
+		survey, last = shared.Look(ctx, c)
+		if last == nil && !slices.ContainsFunc(survey.Nodes, func(node corev1.Node) bool { return agentpool.Ready(&node) }) {
+			last = errors.New("its node did not become Ready")
+		}
+		return last == nil, nil
+	})
+	if err != nil {
+		return survey, cmp.Or(context.Cause(ctx), last, err)
+	}
+	return survey, nil
+}

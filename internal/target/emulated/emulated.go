@@ -1,0 +1,132 @@
+// Package emulated puts a cluster behind an ARM emulator of its own, as a
+// managed cluster with one system pool.
+package emulated
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"github.com/relapse/relapse/fakes"
+	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/target/world"
+	"github.com/relapse/relapse/reports"
+)
+
+const (
+	defaultRegion = "eastus2"
+	group         = "relapse"
+	cluster       = "relapse"
+)
+
+// Wanted says whether an arm needs a managed cluster. Nodes come only with one.
+func Wanted(r world.Request) bool {
+	return r.Wants(world.Azure, world.AzureEmulator, world.Nodes, world.SimulatedKubelets, world.RealKubelets, world.DisposableNodes)
+}
+
+// Options say what stands behind the emulator.
+type Options struct {
+	Request world.Request
+	// Cluster is the arm's own, and Version that of its control plane.
+	Cluster fakes.Cluster
+	Version string
+	// Further starts any other managed cluster that is created.
+	Further func(context.Context, fakes.ClusterSpec) (fakes.Cluster, error)
+	// Listeners, which the emulator takes over, serve it to pods under the names in Hosts.
+	Listeners []net.Listener
+	Hosts     []string
+	// Dir is a folder for az's configuration, made if need be.
+	Dir string
+}
+
+// Emulator is an arm's own Azure.
+type Emulator struct {
+	*fakes.Azure
+	client *azure.Client
+}
+
+// Close ends the emulator and its clusters.
+func (e *Emulator) Close(ctx context.Context) error {
+	e.client.CloseIdle()
+	return e.Azure.Close(ctx)
+}
+
+// Attach starts an emulator, and adds its client, environment and component to
+// w. It returns once the system pool's node takes pods.
+func Attach(ctx context.Context, w *world.World, options Options) (*Emulator, error) {
+	request := options.Request
+	var ready atomic.Bool
+	emulator, err := fakes.NewAzure(fakes.Options{
+		Listeners:         options.Listeners,
+		Hosts:             options.Hosts,
+		Seed:              request.Seed,
+		KubernetesVersion: plainVersion(options.Version),
+		StartCluster: func(ctx context.Context, spec fakes.ClusterSpec) (fakes.Cluster, error) {
+			if !ready.Load() {
+				return options.Cluster, nil
+			}
+			return options.Further(ctx, spec)
+		},
+		OnRequest: func(call fakes.Request) {
+			if ready.Load() { // the arm's events are about the scenario
+				request.Event(reports.EventARM, call.String())
+			}
+		},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("start the ARM emulator: %w", err)
+	}
+	request.Conceal(emulator.Token())
+	if err := attach(ctx, w, emulator, options); err != nil {
+		return nil, errors.Join(err, emulator.Close(context.WithoutCancel(ctx)))
+	}
+	ready.Store(true)
+	return &Emulator{emulator, w.Azure}, nil
+}
+
+func attach(ctx context.Context, w *world.World, emulator *fakes.Azure, options Options) error {
+	client, err := azure.Open(ctx, azure.Settings{
+		Endpoint: emulator.Endpoint(), Token: emulator.Token(), CAPEM: emulator.CA(), Subscription: emulator.Subscription(),
+	})
+	if err != nil {
+		return err
+	}
+	if err := createCluster(ctx, client, cmp.Or(options.Request.Region, defaultRegion)); err != nil {
+		return fmt.Errorf("create the managed cluster: %w", err)
+	}
+	if w.Azure, err = client.Bind(ctx, group, cluster); err != nil {
+		return err
+	}
+
+	if err := os.MkdirAll(options.Dir, 0o700); err != nil {
+		return err
+	}
+	cli, err := emulator.ConfigureCLI(options.Dir)
+	if err != nil {
+		return fmt.Errorf("configure az: %w", err)
+	}
+	w.Env = append(append(w.Env,
+		"RELAPSE_ARM_ENDPOINT="+emulator.Endpoint(),
+		"RELAPSE_ARM_CA="+filepath.Join(options.Dir, "ca.pem"),
+		"RELAPSE_ARM_TOKEN="+emulator.Token(),
+		"RELAPSE_SUBSCRIPTION="+emulator.Subscription(),
+		"RELAPSE_RESOURCE_GROUP="+group,
+		"RELAPSE_CLUSTER="+cluster,
+	), cli...)
+	w.Components = append(w.Components, reports.Component{Name: "azure", Version: "emulator"})
+	return awaitSystemPool(ctx, w)
+}
+
+// plainVersion turns v1.34.3-custom+abc into 1.34.3, as ARM writes versions.
+func plainVersion(version string) string {
+	if end := strings.IndexAny(version, "-+"); end >= 0 {
+		version = version[:end]
+	}
+	return strings.TrimPrefix(version, "v")
+}

@@ -1,0 +1,63 @@
+package kind
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/relapse/relapse/fakes"
+	"github.com/relapse/relapse/internal/target/kindcluster"
+)
+
+func TestKubeletFlags(t *testing.T) {
+	flags := strings.Fields(kubeletFlags(fakes.Machine{
+		Name: "aks-blue-0",
+		Labels: map[string]string{
+			"role": "", "kubernetes.azure.com/agentpool": "blue", corev1.LabelTopologyZone: "0", corev1.LabelInstanceTypeStable: "D4",
+			"node-role.kubernetes.io/agent": "", "example.k8s.io/x": "y", corev1.LabelArchStable: "amd64",
+		},
+		Taints: []corev1.Taint{{Key: "a", Value: "b", Effect: "NoSchedule"}, {Key: "c", Effect: "NoExecute"}},
+	}))
+	for _, want := range []string{
+		"--hostname-override=aks-blue-0",
+		"--node-labels=kubernetes.azure.com/agentpool=blue,node.kubernetes.io/instance-type=D4,role=,topology.kubernetes.io/zone=0",
+		"--register-with-taints=a=b:NoSchedule,c:NoExecute",
+	} {
+		if !slices.Contains(flags, want) {
+			t.Errorf("want %s in %q", want, flags)
+		}
+	}
+}
+
+func TestChooseHost(t *testing.T) {
+	for name, c := range map[string]struct {
+		named, ours string
+		want        host
+	}{
+		"an engine on this machine":      {"", "172.18.0.1", host{"172.18.0.1", "172.18.0.1"}},
+		"the same, with a name":          {"10.0.0.9", "172.18.0.1", host{"172.18.0.1", "172.18.0.1"}},
+		"an engine in a virtual machine": {"192.168.65.254", "", host{"192.168.65.254", "127.0.0.1"}},
+		"a rootless engine":              {"192.168.1.7", "192.168.1.7", host{"192.168.1.7", "192.168.1.7"}},
+		"a remote engine":                {},
+	} {
+		got, err := chooseHost("172.18.0.1", c.named, func(address string) bool { return address == c.ours })
+		if got != c.want || (err != nil) != (c.want == host{}) {
+			t.Errorf("%s: got %v, %v", name, got, err)
+		}
+	}
+}
+
+func TestAnEmptyReserveNamesTheFlag(t *testing.T) {
+	workers := make([]kindcluster.Node, 1)
+	ms := machines{site: &site{workers: workers}, reserve: workers, running: map[string]kindcluster.Node{}}
+	for _, wantAgain := range []bool{false, true} {
+		if _, again, err := ms.take("first"); err != nil || again != wantAgain {
+			t.Errorf("got %t, %v", again, err)
+		}
+	}
+	if _, _, err := ms.take("second"); err == nil || !strings.Contains(err.Error(), "--kind-workers") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,202 @@
+package kind
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/relapse/relapse/fakes"
+	"github.com/relapse/relapse/internal/cleanup/journal"
+	"github.com/relapse/relapse/internal/cleanup/scratch"
+	"github.com/relapse/relapse/internal/cleanup/teardown"
+	"github.com/relapse/relapse/internal/component/capi"
+	"github.com/relapse/relapse/internal/component/pki"
+	"github.com/relapse/relapse/internal/sim/akswebhook"
+	"github.com/relapse/relapse/internal/target/emulated"
+	"github.com/relapse/relapse/internal/target/kindcluster"
+	"github.com/relapse/relapse/internal/target/world"
+	"github.com/relapse/relapse/reports"
+)
+
+// azureSecret, in the arm's namespace, tells a pod how to reach the emulator.
+const azureSecret = "relapse-azure"
+
+// arm is one world on a cluster.
+type arm struct {
+	site        *site
+	request     world.Request
+	world       world.World
+	dir         *scratch.Dir
+	controllers controllers
+	machines    *machines
+	// down ends what runs on this machine.
+	down teardown.Stack
+}
+
+func (t *target) Provision(ctx context.Context, request world.Request) (_ *world.World, err error) {
+	request = request.WithDefaults()
+	var release *capi.Release
+	if request.Wants(world.ClusterAPI) {
+		if release, err = t.releases.For(ctx, request.Params); err != nil {
+			return nil, err
+		}
+	}
+	s, err := t.enter(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	a := &arm{site: s, request: request, controllers: controllers{site: s}}
+	if err := a.provision(ctx, release); err != nil {
+		return nil, errors.Join(err, a.close(ctx, ctx.Err() == nil))
+	}
+	return &a.world, nil
+}
+
+func (a *arm) provision(ctx context.Context, release *capi.Release) (err error) {
+	s := a.site
+	if a.dir, err = scratch.New(); err != nil {
+		return err
+	}
+	a.down.Add(func(context.Context) error { return a.dir.Remove() })
+	file, kubeconfig, err := a.credentials("kubeconfig", "relapse", pki.Masters)
+	if err != nil {
+		return err
+	}
+	a.world = world.World{
+		Kube:        s.kube,
+		Env:         []string{"KUBECONFIG=" + file, "KUBECACHEDIR=" + a.dir.Join("kubectl")},
+		Components:  slices.Clone(s.components),
+		Listen:      s.host.listen,
+		Controllers: &a.controllers,
+		Close:       a.close,
+	}
+	if release != nil {
+		if err := a.install(ctx, release); err != nil {
+			return err
+		}
+	}
+	if emulated.Wanted(a.request) {
+		if err := a.manage(ctx, kubeconfig); err != nil {
+			return err
+		}
+	}
+	commands := s.journal.Scope(journal.Site{Namespace: a.request.Namespace})
+	a.down.Add(commands.Undo)
+	a.world.Undo = func(command []string, dir string) error { return commands.Command(command, dir, a.world.Env) }
+	return nil
+}
+
+// credentials writes a kubeconfig for use on this machine.
+func (a *arm) credentials(name, user string, groups ...string) (file string, kubeconfig []byte, err error) {
+	s := a.site
+	if kubeconfig, err = s.ca.Kubeconfig(s.cluster.Name, s.kube.Config.Host, a.request.Conceal, user, groups...); err != nil {
+		return "", nil, err
+	}
+	file = a.dir.Join(name)
+	return file, kubeconfig, os.WriteFile(file, kubeconfig, 0o600)
+}
+
+func (a *arm) install(ctx context.Context, release *capi.Release) error {
+	file, _, err := a.credentials("capi.kubeconfig", capi.User, capi.Groups()...)
+	if err != nil {
+		return err
+	}
+	log, err := a.request.Log(capi.Name)
+	if err != nil {
+		return err
+	}
+	a.down.Do(func() { log.Close() })
+	installation, err := release.Install(ctx, capi.Site{
+		Kube: a.site.kube, Kubeconfig: file, Host: a.site.host.address, Dir: a.dir.Join(capi.Name), Log: log, Fail: a.request.Fail,
+	})
+	if err != nil {
+		return err
+	}
+	a.down.Do(installation.Close)
+	a.controllers.clusterAPI = installation.Controller
+	a.world.Components = append(a.world.Components, release.Component())
+	return nil
+}
+
+// manage makes the cluster a managed one, whose instances are its workers.
+func (a *arm) manage(ctx context.Context, kubeconfig []byte) error {
+	s := a.site
+	listener, err := s.host.listen(ctx)
+	if err != nil {
+		return err
+	}
+	webhook, err := akswebhook.Start(ctx, s.kube, listener)
+	if err != nil {
+		return err
+	}
+	a.down.Add(func(ctx context.Context) error {
+		_ = webhook.Close(ctx) // a guard may protect its configuration; the inventory removes both
+		return nil
+	})
+	a.machines = &machines{site: s, kubeconfig: kubeconfig, webhook: webhook, fail: a.request.Fail, reserve: slices.Clone(s.workers), running: map[string]kindcluster.Node{}}
+	a.world.Kubelets = kubelets{a.machines}
+	a.world.Components = append(a.world.Components, reports.Component{Name: "nodes", Version: s.version, Real: true})
+	forPods, err := s.host.listen(ctx)
+	if err != nil {
+		return err
+	}
+	a.down.Do(func() { forPods.Close() })
+	emulator, err := emulated.Attach(ctx, &a.world, emulated.Options{
+		Request: a.request, Cluster: a.machines, Version: s.version, Dir: a.dir.Join("az"),
+		Listeners: []net.Listener{forPods.Listener}, Hosts: []string{s.host.address},
+		Further: func(context.Context, fakes.ClusterSpec) (fakes.Cluster, error) {
+			return nil, errors.New("the kind target has one cluster; use --target local for more")
+		},
+	})
+	if err != nil {
+		return err
+	}
+	a.down.Add(emulator.Close)
+	a.tellPods(emulator, forPods.URL)
+	return nil
+}
+
+func (a *arm) tellPods(emulator *emulated.Emulator, endpoint string) {
+	azure := a.world.Azure
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: azureSecret}, StringData: map[string]string{
+		"RELAPSE_ARM_ENDPOINT":   endpoint,
+		"RELAPSE_ARM_TOKEN":      emulator.Token(),
+		"RELAPSE_SUBSCRIPTION":   azure.Subscription,
+		"RELAPSE_RESOURCE_GROUP": azure.ResourceGroup,
+		"RELAPSE_CLUSTER":        azure.Cluster,
+		"ca.pem":                 string(emulator.CA()),
+	}}
+	a.world.Furnish = func(ctx context.Context) error {
+		if _, err := a.site.kube.Typed.CoreV1().Secrets(a.request.Namespace).Create(ctx, secret, metav1.CreateOptions{}); err != nil {
+			return fmt.Errorf("make the Secret %s: %w", azureSecret, err)
+		}
+		return nil
+	}
+}
+
+func (a *arm) close(ctx context.Context, failed bool) error {
+	s := a.site
+	if failed {
+		s.exportLogs(a.request)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.patience())
+	defer cancel()
+	err := a.down.Run(ctx)
+	keep := failed && s.config.KeepFailed
+	var unfit error
+	if !keep && !a.request.ReadOnly {
+		// Other arms may keep the cluster from being restored for a long time.
+		_ = s.kube.Typed.CoreV1().Namespaces().Delete(ctx, a.request.Namespace, metav1.DeleteOptions{})
+		unfit = a.controllers.restart(ctx)
+		if a.machines != nil {
+			unfit = errors.Join(unfit, a.machines.shutDown(ctx))
+		}
+	}
+	return errors.Join(err, s.leave(ctx, s, keep, unfit))
+}

@@ -193,8 +193,8 @@ func describe(w io.Writer, scene engine.Scene, envFile string) {
 	for _, check := range scene.Checks {
 		fmt.Fprintf(w, "  %-9s  %s\n", check.State, plaintext.Line(strings.TrimSuffix(check.Name+": "+check.Saw, ": ")))
 	}
-	if scene.BrakeName != "" {
-		fmt.Fprintf(w, "  %-9s  the runaway, by the ValidatingAdmissionPolicy %s\n", "paused", scene.BrakeName)
+	if scene.PausePolicy != "" {
+		fmt.Fprintf(w, "  %-9s  the runaway, by the ValidatingAdmissionPolicy %s\n", "paused", scene.PausePolicy)
 	}
 	for _, c := range scene.Components {
 		if !c.Real {

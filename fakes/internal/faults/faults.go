@@ -96,7 +96,7 @@ func (s *Set) Remove(id string) (emulatorapi.Fault, bool) {
 }
 
 // Strike returns the oldest fault of those kinds that hits the request, or nil.
-func (s *Set) Strike(r Request, kinds ...armcontrol.Kind) *Hit {
+func (s *Set) Strike(r Request, kinds ...emulatorapi.Kind) *Hit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	operation := strings.ToLower(r.Operation)

@@ -154,7 +154,7 @@ func TestOnARealCluster(t *testing.T) {
 		}
 	})
 	t.Run("a stuck deletion is listed", func(t *testing.T) {
-		b := newBench(t, plane, Site{Patience: 1})
+		b := newBench(t, plane, Site{DefaultTimeout: 1})
 		b.we("POST", configMaps, "{metadata: {name: stuck, finalizers: [example.com/hold]}}")
 		b.fails(b.j.Close(t.Context()), "configmaps/stuck in default: it is still being deleted")
 		b.they("PATCH", configMaps+"/stuck", "{metadata: {finalizers: null}}")
@@ -391,7 +391,7 @@ func timedOutWrite(b *bench) {
 
 func keyOutlastsUndo(b *bench) {
 	const secrets = "/api/v1/namespaces/default/secrets"
-	b.scope.site.Patience = 1
+	b.scope.site.DefaultTimeout = 1
 	b.they("POST", secrets, "{metadata: {name: delayed}, stringData: {key: planted}}")
 	unchanged := b.snapshot(secrets+"/delayed", b.scope.keyPath())
 	b.we("DELETE", secrets+"/delayed", "{}")

@@ -35,8 +35,8 @@ type Site struct {
 	ReadOnly bool
 	// Tags go on the Azure resources that the scope creates.
 	Tags Tags
-	// Patience is how long to wait for a deletion; 90s if left out.
-	Patience time.Duration
+	// DefaultTimeout is how long to wait for a deletion; 90s if left out.
+	DefaultTimeout time.Duration
 	// Note is told what the undo has left as someone else changed it.
 	Note func(text string)
 }
@@ -45,14 +45,14 @@ type Site struct {
 type place struct {
 	Marking string `json:"marking"`
 	// Cluster is the UID of kube-system, which no other cluster shares.
-	Cluster     string        `json:"cluster,omitempty"`
-	Context     string        `json:"context,omitempty"`
-	Kubeconfigs []string      `json:"kubeconfigs,omitempty"`
-	Managed     bool          `json:"managed,omitempty"`
-	Disposable  bool          `json:"disposable,omitempty"`
-	Namespace   string        `json:"namespace,omitempty"`
-	Patience    time.Duration `json:"patience"`
-	Azure       azurePlace    `json:"azure,omitzero"`
+	Cluster        string        `json:"cluster,omitempty"`
+	Context        string        `json:"context,omitempty"`
+	Kubeconfigs    []string      `json:"kubeconfigs,omitempty"`
+	Managed        bool          `json:"managed,omitempty"`
+	Disposable     bool          `json:"disposable,omitempty"`
+	Namespace      string        `json:"namespace,omitempty"`
+	DefaultTimeout time.Duration `json:"patience"`
+	Azure          azurePlace    `json:"azure,omitzero"`
 }
 
 type azurePlace struct {
@@ -109,7 +109,7 @@ func (j *Journal) Scope(site Site) *Scope {
 func (s *Scope) add(ctx context.Context, e *entry) error {
 	site := s.site
 	where := place{
-		Marking: s.marking, Managed: site.Managed, Namespace: site.Namespace, Patience: cmp.Or(site.Patience, 90*time.Second),
+		Marking: s.marking, Managed: site.Managed, Namespace: site.Namespace, DefaultTimeout: cmp.Or(site.DefaultTimeout, 90*time.Second),
 		Disposable: site.Disposable || site.Kube != nil && site.Context == nil && !site.Managed,
 	}
 	if site.Context != nil {

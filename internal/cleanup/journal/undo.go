@@ -64,7 +64,7 @@ func onCluster(e *entry) bool { return e.Kube != nil }
 // awaits may yet succeed.
 func (s *Scope) settle(ctx context.Context, start time.Time, awaits func(*entry) bool) {
 	hopeful := func(e *entry) bool {
-		patience := s.place.Patience
+		patience := s.place.DefaultTimeout
 		if !errors.Is(e.failure, errGoing) {
 			patience = min(patience, refusalPatience)
 		}

@@ -33,7 +33,7 @@ func (p *Plane) issueServing() (err error) {
 
 // Credentials writes a kubeconfig for a user, and returns its path.
 func (p *Plane) Credentials(user string, groups ...string) (string, error) {
-	config, err := p.ca.Kubeconfig(p.options.Name, p.server, p.options.Conceal, user, groups...)
+	config, err := p.ca.Kubeconfig(p.options.Name, p.server, p.options.AddSecret, user, groups...)
 	if err != nil {
 		return "", err
 	}

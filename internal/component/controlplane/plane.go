@@ -38,8 +38,8 @@ type Options struct {
 	AdminToken string
 	// Log opens a program's log.
 	Log func(name string) (io.WriteCloser, error)
-	// Conceal hears of each credential.
-	Conceal func(secret string)
+	// AddSecret hears of each credential.
+	AddSecret func(secret string)
 	// Fail hears of a program that has exited unasked.
 	Fail func(error)
 }

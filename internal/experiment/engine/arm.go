@@ -13,6 +13,7 @@ import (
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
 )
 
@@ -20,11 +21,11 @@ var errInterrupted = errors.New("interrupted")
 
 // arm is one side of an experiment, from provisioning to clean-up.
 type arm struct {
-	trial
+	armResult
 	engine *Engine
 	job    Job
 	record reports.Arm
-	diary  *diary
+	events *eventLog
 	region string
 
 	// control is the other arm, for the guarded arm of a controlled job.
@@ -36,9 +37,11 @@ type arm struct {
 	// stay, if set, is called between the judging and the clean-up.
 	stay func(ctx context.Context) error
 
-	inner  *step.Inner
+	world  *world.World
 	handle *step.Arm
 	script *scenario.Script
+	// background is the context of work that outlives its step.
+	background context.Context
 }
 
 func (e *Engine) newArm(job Job, name string) *arm {
@@ -59,11 +62,11 @@ func (a *arm) run(parent context.Context) {
 		a.err = errInterrupted
 		return
 	}
-	if a.diary, a.err = openDiary(a.dir(), &a.engine.Secrets); a.err != nil {
+	if a.events, a.err = openEventLog(a.dir(), &a.engine.Secrets); a.err != nil {
 		return
 	}
 	defer func() {
-		a.err = errors.Join(a.err, a.diary.close(&a.record))
+		a.err = errors.Join(a.err, a.events.close(&a.record))
 	}()
 	ctx, fail := context.WithCancelCause(parent)
 	defer fail(nil)
@@ -77,6 +80,11 @@ func (a *arm) run(parent context.Context) {
 		return err
 	}
 
+	// Background work of steps ends only at clean-up, not at the first failure.
+	background, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	a.background = background
+
 	a.enter("provision")
 	release, err := a.provision(ctx, fail)
 	if err != nil {
@@ -84,10 +92,6 @@ func (a *arm) run(parent context.Context) {
 		return
 	}
 	defer release()
-	// Background work of steps ends only at clean-up, not at the first failure.
-	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	defer end()
-	a.inner.Life = life
 
 	a.err = explain(a.play(ctx))
 	announce()
@@ -99,23 +103,23 @@ func (a *arm) run(parent context.Context) {
 }
 
 func (a *arm) enter(phase string) {
-	a.diary.enter(phase)
+	a.events.enter(phase)
 	if a.engine.Progress != nil {
 		a.engine.Progress(a.job, a.record.Name, phase)
 	}
 }
 
 // cleanUp runs to its end even after an interrupt.
-func (a *arm) cleanUp(parent context.Context, endLife func()) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(parent), a.inner.Timing.Patience())
+func (a *arm) cleanUp(parent context.Context, endBackground func()) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(parent), a.handle.DefaultTimeout())
 	defer cancel()
-	w := a.inner.World
+	w := a.world
 	failed := parent.Err() == nil && a.stay == nil && a.failed(a.record.Name)
 	if failed {
 		a.saveEvidence(ctx)
 	}
-	err := a.inner.RunDeferred(ctx)
-	endLife()
+	err := step.End(ctx, a.handle)
+	endBackground()
 	a.record.Components = w.Components
 	if err = errors.Join(err, w.Close(ctx, failed)); err != nil {
 		return fmt.Errorf("clean-up: %w", err)
@@ -126,7 +130,7 @@ func (a *arm) cleanUp(parent context.Context, endLife func()) error {
 // saveEvidence cannot change a verdict: the world may be past reading.
 func (a *arm) saveEvidence(ctx context.Context) {
 	if a.engine.KeepFailed {
-		if err := a.brake(ctx); err != nil {
+		if err := a.pauseRunaway(ctx); err != nil {
 			a.handle.Logf("the runaway goes on in the kept world: %v", err)
 		}
 	}
@@ -136,7 +140,7 @@ func (a *arm) saveEvidence(ctx context.Context) {
 	dir := filepath.Join(a.dir(), "dump")
 	err := os.MkdirAll(dir, 0o755)
 	if err == nil {
-		err = a.engine.Dump(ctx, a.inner.World, dir, &a.engine.Secrets)
+		err = a.engine.Dump(ctx, a.world, dir, &a.engine.Secrets)
 	}
 	if err != nil {
 		a.handle.Logf("the dump is incomplete: %v", err)

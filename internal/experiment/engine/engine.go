@@ -77,10 +77,10 @@ func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
 	}
 	guarded := e.newArm(job, reports.Guarded)
 	arms := []*arm{guarded}
-	var control *trial
+	var control *armResult
 	if e.Control && !s.Canary() {
 		guarded.control = e.newArm(job, reports.Control)
-		arms, control = []*arm{guarded.control, guarded}, &guarded.control.trial
+		arms, control = []*arm{guarded.control, guarded}, &guarded.control.armResult
 		result.Controlled = true
 	}
 	var running sync.WaitGroup
@@ -96,10 +96,10 @@ func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
 		result.Arms = append(result.Arms, a.record)
 	}
 	result.Components = append(result.Components, guarded.record.Components...)
-	if result.Region == "" && e.Target.Traits().Precious {
+	if result.Region == "" && e.Target.Traits().UserOwned {
 		result.Region = guarded.region
 	}
-	result.Verdict, result.Reason = judge(control, &guarded.trial)
+	result.Verdict, result.Reason = judge(control, &guarded.armResult)
 	result.Seconds = time.Since(result.StartedAt).Round(time.Millisecond).Seconds()
 	e.redact(&result)
 	return result

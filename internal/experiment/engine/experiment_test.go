@@ -108,7 +108,7 @@ func TestACommandLandsOnlyIfItMakesItsCheckTrue(t *testing.T) {
 	// The command makes a file and waits until it is gone, and relay makes the change.
 	const command = `[sh, -c, "touch $RELAPSE_NAMESPACE; while [ -e $RELAPSE_NAMESPACE ]; do sleep 0.05; done"]`
 	relay := &action{func(ctx context.Context, arm *step.Arm) error {
-		dir, err := step.Inside(arm).Dir()
+		dir, err := arm.Dir()
 		if err != nil {
 			return err
 		}

@@ -16,8 +16,8 @@ type Scene struct {
 	Env        []string
 	Checks     []reports.Check
 	Components []reports.Component
-	// BrakeName names the policy that stops a runaway, if there is one.
-	BrakeName string
+	// PausePolicy names the policy that stops a runaway, if there is one.
+	PausePolicy string
 }
 
 // ErrNoDamage says that a control arm did not show its incident.
@@ -33,13 +33,13 @@ func (e *Engine) Explore(ctx context.Context, job Job, armName string, ready fun
 		if why := a.doubt(armName, reports.StateBroken); why != "" && !a.guarded() {
 			return fmt.Errorf("%w: %s", ErrNoDamage, why)
 		}
-		if err := a.brake(ctx); err != nil {
+		if err := a.pauseRunaway(ctx); err != nil {
 			return fmt.Errorf("pause the runaway: %w", err)
 		}
-		w := a.inner.World
-		scene := Scene{Env: append(slices.Clone(w.Env), "RELAPSE_NAMESPACE="+a.inner.Request.Namespace), Checks: a.checks, Components: w.Components}
+		w := a.world
+		scene := Scene{Env: append(slices.Clone(w.Env), "RELAPSE_NAMESPACE="+a.handle.NamespaceName()), Checks: a.checks, Components: w.Components}
 		if len(a.runaways) > 0 {
-			scene.BrakeName = a.brakeName()
+			scene.PausePolicy = a.pausePolicyName()
 		}
 		a.enter("open")
 		if err := ready(scene); err != nil {

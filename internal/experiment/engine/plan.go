@@ -20,12 +20,12 @@ type Planned struct {
 // It only reads.
 func (e *Engine) Plan(ctx context.Context, job Job) ([]Planned, error) {
 	a := e.newArm(job, reports.Guarded)
-	a.diary = blankDiary()
+	a.events = discardingEventLog()
 	if err := a.open(ctx, func(error) {}, true); err != nil {
 		return nil, err
 	}
 	planned, err := a.plan(ctx)
-	return planned, errors.Join(err, a.inner.World.Close(context.WithoutCancel(ctx), false))
+	return planned, errors.Join(err, a.world.Close(context.WithoutCancel(ctx), false))
 }
 
 func (a *arm) plan(ctx context.Context) (planned []Planned, err error) {

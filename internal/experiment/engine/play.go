@@ -18,7 +18,7 @@ import (
 // damage to come back.
 const relapseWindow world.Duration = "1s"
 
-// play runs the arm's script in its world, and fills in the trial.
+// play runs the arm's script in its world, and fills in the armResult.
 func (a *arm) play(ctx context.Context) error {
 	if err := a.steps(ctx, "setup", a.script.Setup); err != nil {
 		return err
@@ -77,11 +77,11 @@ func (a *arm) experiment(ctx context.Context, o *observe.Observer) (complete boo
 		return true, o.AwaitBreak(ctx)
 	}
 	if a.control == nil && !canary {
-		o.Outwait()
+		o.WaitFullWindow()
 	}
 	var notBefore time.Time
 	if len(a.script.Remedy) > 0 {
-		notBefore = time.Now().Add(a.inner.Timing.Of(relapseWindow))
+		notBefore = time.Now().Add(a.handle.Duration(relapseWindow))
 	}
 	err = o.AwaitHold(ctx, func(sinceFault time.Duration) bool {
 		return time.Now().After(notBefore) && a.outlastsControl(sinceFault)
@@ -174,7 +174,7 @@ func (a *arm) fault(ctx context.Context) error {
 func (a *arm) assert(ctx context.Context) {
 	for _, assertion := range a.job.Assertions {
 		outcome := reports.Check{Name: assertion.Name, Keep: true, State: reports.StateHeld, Evaluations: 1}
-		if err := shielded(func() error { return assertion.Test(ctx, a.handle) }); err != nil {
+		if err := recoverPanic(func() error { return assertion.Test(ctx, a.handle) }); err != nil {
 			outcome.State, outcome.Saw = reports.StateBroken, err.Error()
 			if ctx.Err() != nil {
 				outcome.State = reports.StateBlind

@@ -25,12 +25,12 @@ func (a *arm) provision(ctx context.Context, fail func(error)) (release func(), 
 	}
 	alone, writes := true, true
 	// Where relapse owns the cluster, meeting a need changes it: no use in asking.
-	if traits.Precious || len(a.job.Scenario.Needs) == 0 {
+	if traits.UserOwned || len(a.job.Scenario.Needs) == 0 {
 		if err := a.open(ctx, fail, true); err != nil {
 			return nil, err
 		}
 		planned, err := a.plan(ctx)
-		if err = errors.Join(err, a.inner.World.Close(context.WithoutCancel(ctx), false)); err != nil {
+		if err = errors.Join(err, a.world.Close(context.WithoutCancel(ctx), false)); err != nil {
 			return nil, err
 		}
 		alone = slices.ContainsFunc(planned, func(p Planned) bool { return p.ClusterWide })
@@ -62,7 +62,7 @@ func (a *arm) open(ctx context.Context, fail func(error), readOnly bool) error {
 	request := world.Request{
 		Scenario: s.Name, Namespace: "relapse-" + rand.String(10), Needs: s.Needs, Params: a.params(),
 		Region: a.job.Region, Seed: a.job.Seed, ReadOnly: readOnly,
-		Log: a.diary.log, Event: a.diary.add, Conceal: e.Secrets.Add, Fail: fail,
+		Log: a.events.log, Event: a.events.add, AzureCall: a.events.azureCall, AddSecret: e.Secrets.Add, Fail: fail,
 	}
 	w, err := e.Target.Provision(ctx, request)
 	if err != nil {
@@ -74,11 +74,11 @@ func (a *arm) open(ctx context.Context, fail func(error), readOnly bool) error {
 		place.ResourceGroup, place.NodeResourceGroup = z.ResourceGroup, z.NodeResourceGroup
 	}
 	a.region = place.Region
-	a.inner = &step.Inner{
+	a.world = w
+	a.handle = step.NewArm(step.Config{
 		World: w, Request: request, Timing: world.Timing{Intervals: e.Target.Traits().Intervals, Scale: e.TimeScale},
-		Began: a.diary.began, Secrets: &e.Secrets, Life: ctx, Dir: sync.OnceValues(a.unpack),
-	}
-	a.handle = step.NewArm(a.inner)
+		Began: a.events.began, Secrets: &e.Secrets, Context: cmp.Or(a.background, ctx), Dir: sync.OnceValues(a.unpack),
+	})
 	if a.script, err = s.Bind(request.Params, place, a.guarded()); err != nil {
 		return errors.Join(err, w.Close(context.WithoutCancel(ctx), false))
 	}

@@ -18,15 +18,14 @@ import (
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/experiment/steps/generic"
 	"github.com/relapse/relapse/internal/kube/liveness"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/plaintext"
 	"github.com/relapse/relapse/reports"
 )
 
-// deed is what came of one step.
-type deed struct {
+// stepResult is what came of one step.
+type stepResult struct {
 	name    string
 	changed []string
 	err     error
@@ -50,16 +49,16 @@ func (a *arm) steps(ctx context.Context, phase string, steps []scenario.Step) er
 	return nil
 }
 
-func (a *arm) do(ctx context.Context, phase string, index int, s scenario.Step) deed {
-	done := deed{name: fmt.Sprintf("%s step %d (%s)", phase, index+1, s.Kind)}
+func (a *arm) do(ctx context.Context, phase string, index int, s scenario.Step) stepResult {
+	done := stepResult{name: fmt.Sprintf("%s step %d (%s)", phase, index+1, s.Kind)}
 	kind, marked := map[string]reports.EventKind{"fault": reports.EventFault, "remedy": reports.EventRemedy}[phase]
 	if !marked {
 		kind = reports.EventStep
 	}
-	a.diary.add(kind, done.name)
-	err := shielded(func() error { return a.perform(ctx, s, &done) })
+	a.events.add(kind, done.name)
+	err := recoverPanic(func() error { return a.perform(ctx, s, &done) })
 	if errors.As(err, &done.idle) {
-		a.diary.add(reports.EventNote, s.Kind+" "+string(done.idle))
+		a.events.add(reports.EventNote, s.Kind+" "+string(done.idle))
 		return done
 	}
 	outcome := "changed " + observe.Enumerate(done.changed)
@@ -71,22 +70,20 @@ func (a *arm) do(ctx context.Context, phase string, index int, s scenario.Step) 
 		outcome = "failed: " + azure.Explain(err).Error()
 	}
 	if err != nil || len(done.changed) > 0 {
-		a.diary.add(reports.EventNote, s.Kind+" "+outcome)
+		a.events.add(reports.EventNote, s.Kind+" "+outcome)
 	}
 	return done
 }
 
-func (a *arm) perform(ctx context.Context, s scenario.Step, done *deed) error {
+func (a *arm) perform(ctx context.Context, s scenario.Step, done *stepResult) error {
 	action, err := s.Build()
 	if err != nil {
 		return err
 	}
-	switch action.(type) {
-	case *generic.Run, *generic.Start, *generic.Wait: // the file sets their limits
-	default:
-		patience := a.inner.Timing.Patience()
+	if _, own := action.(step.SelfTimed); !own {
+		timeout := a.handle.DefaultTimeout()
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, patience, fmt.Errorf("no end after %s", patience))
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s", timeout))
 		defer cancel()
 	}
 	changes, err := plan(ctx, a.handle, s.Kind, action)
@@ -99,13 +96,13 @@ func (a *arm) perform(ctx context.Context, s scenario.Step, done *deed) error {
 		return err
 	}
 	// The step may have changed admission, and the next one must not race that.
-	client := a.inner.World.Kube
+	client := a.world.Kube
 	before, err := liveness.Take(ctx, client)
 	if err != nil {
 		return err
 	}
 	done.changed, err = action.Do(ctx, a.handle)
-	if liveErr := liveness.Await(ctx, client, before, a.inner.Timing.Of(world.CloudOperation)); liveErr != nil && ctx.Err() == nil {
+	if liveErr := liveness.Await(ctx, client, before, a.handle.Duration(world.CloudOperation)); liveErr != nil && ctx.Err() == nil {
 		return liveErr
 	}
 	return err
@@ -137,9 +134,9 @@ func codes(err error) []string {
 	return names
 }
 
-// shielded turns a panic in a user's code into an error, so that clean-up still
+// recoverPanic turns a panic in a user's code into an error, so that clean-up still
 // runs. The code gets a goroutine of its own, since t.Fatal would end the arm's.
-func shielded(do func() error) error {
+func recoverPanic(do func() error) error {
 	result := make(chan error)
 	go func() {
 		err := errors.New("it ended its goroutine, as t.Fatal and t.Skip do")

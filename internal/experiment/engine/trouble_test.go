@@ -129,9 +129,8 @@ func TestAnAPIServerKilledMidRun(t *testing.T) {
 // background is a step that starts a loop of writes, as a controller would.
 func background(write func(ctx context.Context, client *kube.Client, namespace string, n int) bool) *action {
 	return &action{func(_ context.Context, arm *step.Arm) error {
-		in := step.Inside(arm)
 		go func() {
-			for n := 0; in.Life.Err() == nil && write(in.Life, in.World.Kube, in.Request.Namespace, n); n++ {
+			for n := 0; arm.Context().Err() == nil && write(arm.Context(), step.Kube(arm), arm.NamespaceName(), n); n++ {
 			}
 		}()
 		return nil

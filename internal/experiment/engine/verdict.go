@@ -8,8 +8,8 @@ import (
 	"github.com/relapse/relapse/reports"
 )
 
-// trial is all that a verdict needs to know of an arm.
-type trial struct {
+// armResult is all that a verdict needs to know of an arm.
+type armResult struct {
 	checks []reports.Check
 	// unhealthy is the expect checks that were broken before the fault.
 	unhealthy []reports.Check
@@ -21,7 +21,7 @@ type trial struct {
 	err error
 }
 
-func (t *trial) first(is func(reports.State) bool) (reports.Check, bool) {
+func (t *armResult) first(is func(reports.State) bool) (reports.Check, bool) {
 	if i := slices.IndexFunc(t.checks, func(c reports.Check) bool { return is(c.State) }); i >= 0 {
 		return t.checks[i], true
 	}
@@ -30,7 +30,7 @@ func (t *trial) first(is func(reports.State) bool) (reports.Check, bool) {
 
 // judge gives the verdict. control is nil where there was no control arm. The
 // order of the cases is the order of rank, and held is only what is left over.
-func judge(control, guarded *trial) (reports.Verdict, string) {
+func judge(control, guarded *armResult) (reports.Verdict, string) {
 	var failure string
 	if guarded.err != nil {
 		failure = "guarded arm: " + guarded.err.Error()
@@ -38,7 +38,7 @@ func judge(control, guarded *trial) (reports.Verdict, string) {
 		failure = "control arm: " + control.err.Error()
 	}
 	// What Azure would not give says nothing of the cure, whatever broke for want of it.
-	if why := guarded.regression(); why != "" && !azure.Withheld(guarded.err) {
+	if why := guarded.regression(); why != "" && !azure.IsCapacityError(guarded.err) {
 		if failure != "" {
 			why += "; also, " + failure
 		}
@@ -58,7 +58,7 @@ func judge(control, guarded *trial) (reports.Verdict, string) {
 	return reports.Held, ""
 }
 
-func (t *trial) regression() string {
+func (t *armResult) regression() string {
 	if len(t.unhealthy) > 0 {
 		return ""
 	}
@@ -69,7 +69,7 @@ func (t *trial) regression() string {
 }
 
 // doubt says why the arm proves nothing, given the state that its checks should end in.
-func (t *trial) doubt(arm string, want reports.State) string {
+func (t *armResult) doubt(arm string, want reports.State) string {
 	c, other := t.first(func(s reports.State) bool { return s != want })
 	switch {
 	case len(t.unhealthy) > 0:
@@ -87,7 +87,7 @@ func (t *trial) doubt(arm string, want reports.State) string {
 }
 
 // failed says that the arm did not go as it should.
-func (t *trial) failed(arm string) bool {
+func (t *armResult) failed(arm string) bool {
 	want := reports.StateHeld
 	if arm == reports.Control {
 		want = reports.StateBroken

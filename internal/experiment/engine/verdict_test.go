@@ -12,8 +12,8 @@ import (
 )
 
 // randomTrial is mostly sound, and says in what ways it is not.
-func randomTrial(r *rand.Rand, sound reports.State) (t *trial, flawless, broken bool) {
-	t, flawless = &trial{}, true
+func randomTrial(r *rand.Rand, sound reports.State) (t *armResult, flawless, broken bool) {
+	t, flawless = &armResult{}, true
 	flaw := func() bool {
 		is := r.IntN(10) == 0
 		flawless = flawless && !is
@@ -78,7 +78,7 @@ func TestOnlyAFlawlessExperimentHolds(t *testing.T) {
 
 func TestALackOfCapacityIsNoRegression(t *testing.T) {
 	for code, want := range map[string]reports.Verdict{"ZonalAllocationFailed": reports.Error, "QuotaExceeded": reports.Error, "InUseSubnetCannotBeDeleted": reports.Regressed} {
-		guarded := &trial{checks: []reports.Check{{State: reports.StateBroken}}, err: &azcore.ResponseError{ErrorCode: code, StatusCode: http.StatusOK}}
+		guarded := &armResult{checks: []reports.Check{{State: reports.StateBroken}}, err: &azcore.ResponseError{ErrorCode: code, StatusCode: http.StatusOK}}
 		if got, _ := judge(nil, guarded); got != want {
 			t.Errorf("%s: got %s, want %s", code, got, want)
 		}

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/relapse/relapse/fixtures"
 	"github.com/relapse/relapse/internal/experiment/engine"
+	"github.com/relapse/relapse/internal/target"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
 )
@@ -76,7 +76,7 @@ func (h *Harness) open(ctx context.Context) error {
 			config.Status(plan)
 			return nil
 		case ask == nil:
-			return fmt.Errorf("%s\n%w: nobody is here to agree; pass --yes", plan, world.ErrUsage)
+			return fmt.Errorf("%s\n%w: this needs confirmation, and there is no terminal: pass --yes", plan, world.ErrUsage)
 		}
 		return ask(plan)
 	}
@@ -85,16 +85,16 @@ func (h *Harness) open(ctx context.Context) error {
 			config.Status(fmt.Sprintf("%s keeps its own %s, which may do the work; add --%[2]s none to judge yours alone", job.Scenario.Name, other))
 		}
 	}
-	target, err := fixtures.Open(ctx, config)
+	opened, err := target.Open(ctx, config)
 	if err != nil {
 		return err
 	}
-	h.Engine.Target = target
-	h.Engine.Control = h.settings.Control == "always" || h.settings.Control == "auto" && !target.Traits().Precious
+	h.Engine.Target = opened
+	h.Engine.Control = h.settings.Control == "always" || h.settings.Control == "auto" && !opened.Traits().UserOwned
 	if !h.settings.borrowed() || h.settings.DryRun {
 		return nil
 	}
-	return h.clear(ctx, config.Confirm)
+	return h.confirmClusterWide(ctx, config.Confirm)
 }
 
 // FirstJobs returns one job for each scenario of the work.
@@ -102,10 +102,10 @@ func (h *Harness) FirstJobs() []engine.Job {
 	return slices.CompactFunc(slices.Clone(h.work.Jobs), func(a, b engine.Job) bool { return a.Scenario == b.Scenario })
 }
 
-// clear asks before a fault reaches beyond its namespace on a user's own cluster.
+// confirmClusterWide asks before a fault reaches beyond its namespace on a user's own cluster.
 // It asks for other phases too, but for the manifests and commands that the user
 // has written down.
-func (h *Harness) clear(ctx context.Context, confirm func(plan string) error) error {
+func (h *Harness) confirmClusterWide(ctx context.Context, confirm func(plan string) error) error {
 	var lines []string
 	for _, job := range h.FirstJobs() {
 		if h.Engine.Lacks(job.Scenario) != "" {
@@ -116,7 +116,7 @@ func (h *Harness) clear(ctx context.Context, confirm func(plan string) error) er
 			return fmt.Errorf("%s: %w", job.Scenario.Name, err)
 		}
 		for _, p := range planned {
-			if p.ClusterWide && (p.Phase == "fault" || !slices.Contains([]string{"apply", "run", "start"}, p.Step)) {
+			if p.ClusterWide && (p.Phase == "fault" || !p.Verbatim) {
 				lines = append(lines, fmt.Sprintf("  %s: %s", job.Scenario.Name, p.Text))
 			}
 		}
@@ -132,7 +132,7 @@ func (h *Harness) Run(ctx context.Context, job engine.Job) reports.Result {
 	result := h.Engine.Run(ctx, job)
 	result.Target = h.settings.Target
 	result.Rerun = h.Engine.Secrets.String(h.settings.command("run", job))
-	if !h.Engine.Target.Traits().Precious {
+	if !h.Engine.Target.Traits().UserOwned {
 		result.Explore = h.Engine.Secrets.String(h.settings.command("up", job))
 	}
 	h.mu.Lock()

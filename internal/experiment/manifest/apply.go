@@ -22,22 +22,21 @@ const FieldManager = "relapse"
 // Client returns the client for an object. One that names no namespace gets
 // the arm's, which is made if need be.
 func Client(ctx context.Context, arm *step.Arm, object *unstructured.Unstructured) (dynamic.ResourceInterface, error) {
-	in := step.Inside(arm)
-	resource, err := in.World.Kube.Find(ctx, object.GroupVersionKind())
+	resource, err := step.Kube(arm).Find(ctx, object.GroupVersionKind())
 	if err != nil {
 		return nil, err
 	}
-	in.Secrets.Object(object.Object)
+	step.Secrets(arm).Object(object.Object)
 	switch namespace := object.GetNamespace(); {
 	case !resource.Namespaced:
 		object.SetNamespace("")
-	case namespace == "" || namespace == in.Request.Namespace:
+	case namespace == "" || namespace == arm.NamespaceName():
 		if namespace, err = arm.Namespace(ctx); err != nil {
 			return nil, err
 		}
 		object.SetNamespace(namespace)
 	}
-	return in.World.Kube.In(resource, object.GetNamespace()), nil
+	return step.Kube(arm).In(resource, object.GetNamespace()), nil
 }
 
 // Write applies an object on the server's side, or creates one whose name is
@@ -54,7 +53,7 @@ func Write(ctx context.Context, arm *step.Arm, client dynamic.ResourceInterface,
 
 	var written *unstructured.Unstructured
 	var err error
-	patience := step.Inside(arm).Timing.Of(world.CloudOperation)
+	patience := arm.Duration(world.CloudOperation)
 	waitErr := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true, func(context.Context) (bool, error) {
 		if object.GetName() == "" {
 			written, err = client.Create(ctx, object, metav1.CreateOptions{DryRun: dry, FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict})

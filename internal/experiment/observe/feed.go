@@ -42,7 +42,7 @@ func (o *Observer) follow(ctx context.Context, f *feed) error {
 	if err != nil {
 		return err
 	}
-	patience := o.timing.Of(world.Reconcile)
+	patience := o.arm.Duration(world.Reconcile)
 	for failingSince := (time.Time{}); ctx.Err() == nil; {
 		options := f.options()
 		options.AllowWatchBookmarks = true
@@ -83,7 +83,7 @@ func (o *Observer) drain(f *feed, stream watch.Interface) error {
 		if event.Type == watch.Error || !ok {
 			return apierrors.FromObject(event.Object)
 		}
-		step.Inside(o.arm).Secrets.Object(item.Object)
+		step.Secrets(o.arm).Object(item.Object)
 		o.locked(func() {
 			f.version = item.GetResourceVersion()
 			switch event.Type {
@@ -98,7 +98,8 @@ func (o *Observer) drain(f *feed, stream watch.Interface) error {
 }
 
 func (o *Observer) followARM(ctx context.Context, f *feed) error {
-	every := step.Inside(o.arm).World.Azure.PollEvery()
+	az, _ := step.AzureClient(o.arm) // the first read went through it
+	every := az.PollEvery()
 	for pause := every; ; {
 		select {
 		case <-ctx.Done():
@@ -149,7 +150,7 @@ func (o *Observer) catchUp(ctx context.Context, f *feed) error {
 			return !listed[keyOf(held.(object))] && number(text(held.(object), "metadata", "resourceVersion")) <= number(version)
 		})
 	}
-	deadline := time.Now().Add(o.timing.Of(world.Reconcile))
+	deadline := time.Now().Add(o.arm.Duration(world.Reconcile))
 	return o.await(ctx, func(now time.Time) bool {
 		if !caughtUp() && now.After(deadline) {
 			f.gap = fmt.Sprintf("its watch of %s fell behind the cluster", f)

@@ -17,8 +17,7 @@ const tick = 25 * time.Millisecond
 
 // Observer judges the checks of one arm.
 type Observer struct {
-	arm    *step.Arm
-	timing world.Timing
+	arm *step.Arm
 	// ctx ends, with a cause, when observing fails or the cap is passed.
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -53,7 +52,7 @@ func Observe(ctx context.Context, arm *step.Arm, expect, keep []Check, maxObject
 }
 
 func observe(ctx context.Context, o *Observer, expect, keep []Check) (*Observer, error) {
-	o.timing, o.changed = step.Inside(o.arm).Timing, make(chan struct{}, 1)
+	o.changed = make(chan struct{}, 1)
 	o.ctx, o.stop = context.WithCancelCause(ctx)
 	for i, check := range slices.Concat(expect, keep) {
 		t := &tracked{Check: check, keep: i >= len(expect)}
@@ -95,7 +94,7 @@ func (o *Observer) feedOf(s Selection) (*feed, error) {
 }
 
 func (o *Observer) judgeOf(c Claim, views []*view) judge {
-	length := func(d, fallback world.Duration) time.Duration { return o.timing.Of(d.Or(fallback)) }
+	length := func(d, fallback world.Duration) time.Duration { return o.arm.Duration(d.Or(fallback)) }
 	switch {
 	case c.Always != nil:
 		return &alwaysJudge{truth: newTruth(&c.Always.Predicate, views), linger: length(c.Always.For, defaultFor), reread: o.reread}

@@ -67,7 +67,6 @@ func (o *Observer) track(t *tracked, now time.Time) {
 	if o.faultAt.IsZero() || o.silent {
 		return
 	}
-	in := step.Inside(o.arm)
 	if _, quantity, value := t.judge.tally(); quantity != "" && (len(t.series) == 0 || t.series[len(t.series)-1].Value != value) {
 		if len(t.series) == maxPoints {
 			for i := range maxPoints / 2 {
@@ -75,7 +74,7 @@ func (o *Observer) track(t *tracked, now time.Time) {
 			}
 			t.series = t.series[:maxPoints/2]
 		}
-		t.series = append(t.series, reports.Point{At: now.Sub(in.Began).Round(time.Millisecond).Seconds(), Value: value})
+		t.series = append(t.series, reports.Point{At: now.Sub(step.Began(o.arm)).Round(time.Millisecond).Seconds(), Value: value})
 	}
 	s := o.standing(t)
 	kind, text := reports.EventViolation, t.Name+": "+s.what
@@ -91,7 +90,7 @@ func (o *Observer) track(t *tracked, now time.Time) {
 	// Work that is merely under way is no violation.
 	underWay := t.keep && t.Eventually != nil
 	if t.transitions++; t.transitions <= maxTransitions && !underWay {
-		in.Request.Event(kind, text)
+		step.Event(o.arm, kind, text)
 	}
 }
 
@@ -145,7 +144,7 @@ func (o *Observer) render(whole object) string {
 	if whole == nil {
 		return ""
 	}
-	shown := maps.Clone(step.Inside(o.arm).Secrets.Object(whole))
+	shown := maps.Clone(step.Secrets(o.arm).Object(whole))
 	if metadata, ok := shown["metadata"].(object); ok {
 		metadata = maps.Clone(metadata)
 		delete(metadata, "managedFields")
@@ -156,7 +155,7 @@ func (o *Observer) render(whole object) string {
 		return "# " + err.Error()
 	}
 	// Redaction comes first: a cut could leave half a secret unrecognised.
-	text := step.Inside(o.arm).Secrets.String(string(data))
+	text := step.Secrets(o.arm).String(string(data))
 	if len(text) > maxChangeBytes {
 		return strings.ToValidUTF8(text[:maxChangeBytes], "") + "\n# cut short\n"
 	}

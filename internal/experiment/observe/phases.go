@@ -117,9 +117,9 @@ func (o *Observer) AwaitDamage(ctx context.Context) (undamaged string, err error
 	return undamaged, err
 }
 
-// Outwait is for an arm with no control to say how long damage takes: each
+// WaitFullWindow is for an arm with no control to say how long damage takes: each
 // expect check that has not broken yet is watched to the end of its window.
-func (o *Observer) Outwait() {
+func (o *Observer) WaitFullWindow() {
 	o.locked(func() {
 		for _, t := range o.checks {
 			t.outwait = !t.keep && t.transitions == 0

@@ -96,7 +96,7 @@ func (p *Probe) Wait(ctx context.Context, arm *step.Arm, patience world.Duration
 		claim.Eventually = new(*claim.Eventually)
 		claim.Eventually.Within = claim.Eventually.Within.Or(patience)
 	}
-	deadline := time.Now().Add(step.Inside(arm).Timing.Of(patience))
+	deadline := time.Now().Add(arm.Duration(patience))
 	for {
 		err := claim.decide(ctx, arm)
 		if err == nil || !claim.DryRuns() || time.Now().After(deadline) {

@@ -98,7 +98,7 @@ func (s Selection) plural() string {
 
 // Resource says where a Kubernetes selection is served.
 func (s Selection) Resource(ctx context.Context, arm *step.Arm) (kube.Resource, error) {
-	return step.Inside(arm).World.Kube.Find(ctx, schema.FromAPIVersionAndKind(s.APIVersion, s.Kind))
+	return step.Kube(arm).Find(ctx, schema.FromAPIVersionAndKind(s.APIVersion, s.Kind))
 }
 
 func (s Selection) client(ctx context.Context, arm *step.Arm) (dynamic.ResourceInterface, error) {
@@ -106,12 +106,11 @@ func (s Selection) client(ctx context.Context, arm *step.Arm) (dynamic.ResourceI
 	if err != nil {
 		return nil, err
 	}
-	in := step.Inside(arm)
-	namespace := cmp.Or(s.Namespace, in.Request.Namespace)
+	namespace := cmp.Or(s.Namespace, arm.NamespaceName())
 	if namespace == "*" {
 		namespace = metav1.NamespaceAll
 	}
-	return in.World.Kube.In(resource, namespace), nil
+	return step.Kube(arm).In(resource, namespace), nil
 }
 
 func (s Selection) options() metav1.ListOptions {
@@ -151,13 +150,13 @@ func (s Selection) readKubernetes(ctx context.Context, arm *step.Arm) ([]unstruc
 		return nil, "", err
 	}
 	for _, item := range list.Items {
-		step.Inside(arm).Secrets.Object(item.Object)
+		step.Secrets(arm).Object(item.Object)
 	}
 	return list.Items, list.GetResourceVersion(), nil
 }
 
 func (s Selection) readARM(ctx context.Context, arm *step.Arm) ([]unstructured.Unstructured, error) {
-	client, err := step.Inside(arm).Azure()
+	client, err := step.AzureClient(arm)
 	if err != nil {
 		return nil, err
 	}

@@ -4,156 +4,145 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
-	azarm "github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-
-	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/redact"
 	"github.com/relapse/relapse/reports"
 )
 
-// Arm is what a step is handed. Its methods are public through package
-// scenarios; built-in steps reach the rest with Inside. Nothing in it says
-// which arm it is.
-type Arm struct{ inner *Inner }
-
-// Inner is the part of an arm that is no promise to users.
-type Inner struct {
-	World   *world.World
-	Request world.Request
-	Timing  world.Timing
-	// Began is the zero of the arm's timeline.
-	Began time.Time
-	// Secrets learns the data of every Secret that passes through.
-	Secrets *redact.Set
-	// Life ends with the arm: it is the context for background work.
-	Life context.Context
-	// Dir returns the scenario's folder on disk.
-	Dir func() (string, error)
-	// Shared lets one step leave something, such as a running webhook, for a
-	// later one. Keys are of a type private to the steps that use them.
-	Shared sync.Map
+// Arm is what a step is handed: one side of an experiment. Its methods are
+// public through package scenarios, so each one is a promise to users. Nothing
+// in it says whether it is the control or the guarded arm.
+type Arm struct {
+	config Config
 
 	mu       sync.Mutex
 	deferred []func(context.Context) error
+	state    map[reflect.Type]any
 
 	namespaceMu   sync.Mutex
 	namespaceMade bool
 }
 
-// NewArm wraps inner for handing to steps.
-func NewArm(inner *Inner) *Arm { return &Arm{inner} }
-
-// Inside opens an arm to a built-in step.
-func Inside(a *Arm) *Inner { return a.inner }
-
-// RESTConfig returns the configuration for further clients of the arm's cluster.
-func (a *Arm) RESTConfig() *rest.Config { return rest.CopyConfig(a.inner.World.Kube.Config) }
-
-// Kubernetes returns the typed client of the arm's cluster.
-func (a *Arm) Kubernetes() kubernetes.Interface { return a.inner.World.Kube.Typed }
-
-// Dynamic returns the dynamic client of the arm's cluster.
-func (a *Arm) Dynamic() dynamic.Interface { return a.inner.World.Kube.Dynamic }
-
-// Azure is what the constructor of any Azure SDK client needs, and the names
-// of the arm's managed cluster.
-type Azure struct {
-	Credential        azcore.TokenCredential
-	Options           *azarm.ClientOptions
-	Subscription      string
-	ResourceGroup     string
-	Cluster           string
-	NodeResourceGroup string
+// Config is what an arm is made of.
+type Config struct {
+	World   *world.World
+	Request world.Request
+	Timing  world.Timing
+	// Began is the zero of the arm's timeline.
+	Began time.Time
+	// Secrets is what must reach no output.
+	Secrets *redact.Set
+	// Context ends when the arm has been cleaned up.
+	Context context.Context
+	// Dir returns the scenario's folder on disk.
+	Dir func() (string, error)
 }
 
-// Azure fails unless the scenario lists azure under needs.
-func (a *Arm) Azure() (Azure, error) {
-	c, err := a.inner.Azure()
-	if err != nil {
-		return Azure{}, err
-	}
-	return Azure{c.Credential, c.Options, c.Subscription, c.ResourceGroup, c.Cluster, c.NodeResourceGroup}, nil
+// NewArm returns an arm to hand to steps. End it with End.
+func NewArm(config Config) *Arm {
+	config.Request = config.Request.WithDefaults()
+	return &Arm{config: config, state: map[reflect.Type]any{}}
 }
 
-// Azure fails unless the scenario lists azure under needs.
-func (in *Inner) Azure() (*azure.Client, error) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.World.Azure == nil {
-		return nil, errors.New("this arm has no Azure; add azure to the scenario's needs")
-	}
-	return in.World.Azure, nil
-}
-
-// SetAzure gives the later steps another client, such as one that vets their requests.
-func (in *Inner) SetAzure(c *azure.Client) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.World.Azure = c
-}
-
-// Namespace returns the arm's own namespace, making it on first use.
-func (a *Arm) Namespace(ctx context.Context) (string, error) {
-	in := a.inner
-	in.namespaceMu.Lock()
-	defer in.namespaceMu.Unlock()
-	if !in.namespaceMade {
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: in.Request.Namespace}}
-		if _, err := a.Kubernetes().CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
-			return "", fmt.Errorf("make the arm's namespace: %w", err)
-		}
-		in.namespaceMade = true
-		if in.World.Furnish != nil {
-			return in.Request.Namespace, in.World.Furnish(ctx)
-		}
-	}
-	return in.Request.Namespace, nil
-}
-
-// Seed returns the seed of the repetition, the same in both arms.
-func (a *Arm) Seed() int64 { return a.inner.Request.Seed }
-
-// Logf adds a note to the arm's events.
-func (a *Arm) Logf(format string, args ...any) {
-	a.inner.Request.Event(reports.EventNote, fmt.Sprintf(format, args...))
-}
-
-// Defer runs stop when the arm ends, before its world is taken down, latest first.
-func (a *Arm) Defer(stop func(context.Context) error) {
-	a.inner.mu.Lock()
-	defer a.inner.mu.Unlock()
-	a.inner.deferred = append(a.inner.deferred, stop)
-}
-
-// AddComponent records a part that a step has added to the world, in place of
-// any of the same name.
-func (in *Inner) AddComponent(c reports.Component) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	others := slices.DeleteFunc(slices.Clone(in.World.Components), func(o reports.Component) bool { return o.Name == c.Name })
-	in.World.Components = append(others, c)
-}
-
-// RunDeferred runs what the steps have deferred.
-func (in *Inner) RunDeferred(ctx context.Context) error {
-	in.mu.Lock()
-	deferred := in.deferred
-	in.deferred = nil
-	in.mu.Unlock()
+// End runs what the steps have deferred, latest first.
+func End(ctx context.Context, a *Arm) error {
+	a.mu.Lock()
+	deferred := a.deferred
+	a.deferred = nil
+	a.mu.Unlock()
 	var errs []error
 	for _, stop := range slices.Backward(deferred) {
 		errs = append(errs, stop(ctx))
 	}
 	return errors.Join(errs...)
+}
+
+// State returns the arm's map of type M, which starts empty. A step leaves
+// something there, such as a running server, for a later step to find. Steps
+// run one at a time, so they need no lock.
+func State[M ~map[K]V, K comparable, V any](a *Arm) M {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	state, ok := a.state[reflect.TypeFor[M]()].(M)
+	if !ok {
+		state = M{}
+		a.state[reflect.TypeFor[M]()] = state
+	}
+	return state
+}
+
+// Secrets returns the set behind Arm.AddSecret, which can also read Secret objects.
+func Secrets(a *Arm) *redact.Set { return a.config.Secrets }
+
+// Event adds to the arm's timeline. Arm.Logf is this for a note.
+func Event(a *Arm, kind reports.EventKind, text string) { a.config.Request.Event(kind, text) }
+
+// Began returns the zero of the arm's timeline.
+func Began(a *Arm) time.Time { return a.config.Began }
+
+// Seed returns the seed of the repetition, the same in both arms.
+func (a *Arm) Seed() int64 { return a.config.Request.Seed }
+
+// Region returns the region that the run asked for, if any.
+func (a *Arm) Region() string { return a.config.Request.Region }
+
+// Duration returns the length of d on this target, stretched by --time-scale.
+func (a *Arm) Duration(d world.Duration) time.Duration { return a.config.Timing.Of(d) }
+
+// DefaultTimeout is the limit for work that has none of its own.
+func (a *Arm) DefaultTimeout() time.Duration { return a.config.Timing.DefaultTimeout() }
+
+// Context is for work that goes on after its step. It ends with the arm.
+func (a *Arm) Context() context.Context { return a.config.Context }
+
+// Dir returns the scenario's folder on disk.
+func (a *Arm) Dir() (string, error) { return a.config.Dir() }
+
+// Env returns the variables, as NAME=value, that lead a program to the arm's
+// cluster and cloud.
+func (a *Arm) Env() []string {
+	return append(slices.Clone(a.config.World.Env), "RELAPSE_NAMESPACE="+a.NamespaceName())
+}
+
+// Logf adds a note to the arm's events.
+func (a *Arm) Logf(format string, args ...any) {
+	a.config.Request.Event(reports.EventNote, fmt.Sprintf(format, args...))
+}
+
+// OpenLog opens the arm's log file of that name. What is written there is redacted.
+func (a *Arm) OpenLog(name string) (io.WriteCloser, error) { return a.config.Request.Log(name) }
+
+// AddSecret keeps a value out of every report and log.
+func (a *Arm) AddSecret(value string) { a.config.Secrets.Add(value) }
+
+// AddComponent lists a program or a stand-in among the arm's components, in
+// place of any of the same name.
+func (a *Arm) AddComponent(c reports.Component) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	w := a.config.World
+	others := slices.DeleteFunc(slices.Clone(w.Components), func(o reports.Component) bool { return o.Name == c.Name })
+	w.Components = append(others, c)
+}
+
+// Fail ends the arm with an error. It is for work that goes on after its step.
+func (a *Arm) Fail(err error) { a.config.Request.Fail(err) }
+
+// Defer runs stop when the arm ends, before its world is taken down, latest first.
+func (a *Arm) Defer(stop func(context.Context) error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.deferred = append(a.deferred, stop)
+}
+
+// DeferCommand journals a command that runs in dir when the arm ends, or by
+// relapse clean after a crash.
+func (a *Arm) DeferCommand(command []string, dir string) error {
+	return a.config.World.Undo(command, dir)
 }

@@ -29,7 +29,15 @@ type Change struct {
 	Text string
 	// ClusterWide is true for whatever lies outside the arm's namespace.
 	ClusterWide bool
+	// Verbatim is true where the step does just what the file spells out: it
+	// applies the user's manifest, or runs the user's command. Outside the fault,
+	// such a change needs no confirmation.
+	Verbatim bool
 }
+
+// SelfTimed is a step whose fields set its time limit. Any other is stopped
+// after the arm's DefaultTimeout.
+type SelfTimed interface{ SetsOwnTimeout() }
 
 // NoEffect is the error of a step that can say why it changed nothing. It is no
 // failure, but a fault that returns it did not land.

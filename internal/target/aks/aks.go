@@ -90,7 +90,7 @@ func (t *target) Provision(ctx context.Context, r world.Request) (*world.World, 
 		t.mu.Unlock()
 	}
 	r = r.WithDefaults()
-	r.Conceal(t.config.ARMToken)
+	r.AddSecret(t.config.ARMToken)
 	cluster, err := t.clusters.Do(ctx, at, func() (*shared.Cluster, error) {
 		if t.config.Cluster == "" {
 			return t.create(ctx, at)
@@ -112,7 +112,7 @@ func (t *target) connect(ctx context.Context, group, name string) (*shared.Clust
 		return nil, err
 	}
 	cluster := &shared.Cluster{Config: t.config, Journal: t.journal, Site: shared.Site(t.config, t.Traits(), az)}
-	access, err := az.Access(ctx, func(secret string) { cluster.Conceal(secret) })
+	access, err := az.Access(ctx, func(secret string) { cluster.AddSecret(secret) })
 	if err != nil {
 		return nil, err
 	}

@@ -75,14 +75,14 @@ func Attach(ctx context.Context, w *world.World, options Options) (*Emulator, er
 		},
 		OnRequest: func(call fakes.Request) {
 			if ready.Load() { // the arm's events are about the scenario
-				request.Event(reports.EventARM, call.String())
+				request.AzureCall(world.AzureCall{Method: call.Method, Path: call.Path, Status: call.Status})
 			}
 		},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("start the ARM emulator: %w", err)
 	}
-	request.Conceal(emulator.Token())
+	request.AddSecret(emulator.Token())
 	if err := attach(ctx, w, emulator, options); err != nil {
 		return nil, errors.Join(err, emulator.Close(context.WithoutCancel(ctx)))
 	}

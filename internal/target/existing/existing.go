@@ -104,7 +104,7 @@ func (t *target) connect(ctx context.Context) (*shared.Cluster, error) {
 		Config: t.config, Journal: t.journal, Site: site, Survey: survey,
 		Kubeconfig: func(context.Context) ([]byte, error) { return t.context.Kubeconfig() },
 	}
-	cluster.Conceal(t.context.Credentials()...)
+	cluster.AddSecret(t.context.Credentials()...)
 	t.connected.Store(cluster)
 	return cluster, nil
 }

@@ -40,7 +40,7 @@ type site struct {
 	host         host
 	version      string
 	components   []reports.Component
-	baseline     *snapshot.Inventory
+	baseline     *snapshot.Snapshot
 
 	arms        int
 	dirty, keep bool

@@ -95,7 +95,7 @@ func (a *arm) provision(ctx context.Context, release *capi.Release) (err error) 
 // credentials writes a kubeconfig for use on this machine.
 func (a *arm) credentials(name, user string, groups ...string) (file string, kubeconfig []byte, err error) {
 	s := a.site
-	if kubeconfig, err = s.ca.Kubeconfig(s.cluster.Name, s.kube.Config.Host, a.request.Conceal, user, groups...); err != nil {
+	if kubeconfig, err = s.ca.Kubeconfig(s.cluster.Name, s.kube.Config.Host, a.request.AddSecret, user, groups...); err != nil {
 		return "", nil, err
 	}
 	file = a.dir.Join(name)
@@ -172,7 +172,7 @@ func (a *arm) tellPods(emulator *emulated.Emulator, endpoint string) {
 		"RELAPSE_CLUSTER":        azure.Cluster,
 		"ca.pem":                 string(emulator.CA()),
 	}}
-	a.world.Furnish = func(ctx context.Context) error {
+	a.world.OnNamespaceCreated = func(ctx context.Context) error {
 		if _, err := a.site.kube.Typed.CoreV1().Secrets(a.request.Namespace).Create(ctx, secret, metav1.CreateOptions{}); err != nil {
 			return fmt.Errorf("make the Secret %s: %w", azureSecret, err)
 		}

@@ -40,8 +40,8 @@ type Cluster struct {
 	credentials []string
 }
 
-// Conceal names a credential that must appear in no arm's output.
-func (c *Cluster) Conceal(secrets ...string) {
+// AddSecret names a credential that must appear in no arm's output.
+func (c *Cluster) AddSecret(secrets ...string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.credentials = append(c.credentials, secrets...)
@@ -64,7 +64,7 @@ func (c *Cluster) Provision(ctx context.Context, r world.Request) (_ *world.Worl
 		w.Region = site.Azure.Region
 		if r.Wants(world.Azure) {
 			w.Azure = scope.Azure().Observed(func(method, path string, status int) {
-				r.Event(reports.EventARM, fmt.Sprintf("%s %s %d", method, path, status))
+				r.AzureCall(world.AzureCall{Method: method, Path: path, Status: status})
 			})
 		}
 	}
@@ -73,7 +73,7 @@ func (c *Cluster) Provision(ctx context.Context, r world.Request) (_ *world.Worl
 	}
 	c.mu.Lock()
 	for _, secret := range append([]string{c.Config.ARMToken}, c.credentials...) {
-		r.Conceal(secret)
+		r.AddSecret(secret)
 	}
 	c.mu.Unlock()
 	unwatch := func() bool { return true }
@@ -120,9 +120,9 @@ func (c *Cluster) undo(ctx context.Context, arm *journal.Scope) error {
 	sentinels := c.Journal.Scope(c.Site)
 	client, err := sentinels.Kube()
 	if unseen = cmp.Or(unseen, err); unseen == nil {
-		looking, cancel := context.WithTimeout(ctx, c.Site.Patience)
+		looking, cancel := context.WithTimeout(ctx, c.Site.DefaultTimeout)
 		defer cancel()
-		unseen = liveness.Await(looking, client, before, c.Site.Patience)
+		unseen = liveness.Await(looking, client, before, c.Site.DefaultTimeout)
 	}
 	if unseen != nil {
 		c.Config.Status(fmt.Sprintf("the arm is undone, but its guard may act for a moment yet: %v", unseen))
@@ -169,9 +169,9 @@ func Site(config world.Config, traits world.Traits, az *azure.Client) journal.Si
 		patience = max(patience, traits.Intervals[world.CloudOperation])
 	}
 	return journal.Site{
-		Azure:    az,
-		Tags:     journal.Tags{Owner: journal.Owner(), Lifetime: config.ExpireAfter},
-		Patience: max(30*time.Second, time.Duration(float64(patience)*config.TimeScale)),
-		Note:     config.Status,
+		Azure:          az,
+		Tags:           journal.Tags{Owner: journal.Owner(), Lifetime: config.ExpireAfter},
+		DefaultTimeout: max(30*time.Second, time.Duration(float64(patience)*config.TimeScale)),
+		Note:           config.Status,
 	}
 }

@@ -25,7 +25,7 @@ func Traits(az *azure.Client) world.Traits {
 			world.CloudOperation: 30 * time.Second,
 		}
 	}
-	return world.Traits{Shared: true, Precious: true, Intervals: intervals}
+	return world.Traits{Shared: true, UserOwned: true, Intervals: intervals}
 }
 
 // Lacks says why no shared cluster can meet a need, or "" if some can.

@@ -27,7 +27,7 @@ const settleRounds = 3
 
 // Restore deletes whatever has appeared since the inventory, and returns once
 // it is gone. It strips finalizers, whose controllers have ended with their arm.
-func (inv *Inventory) Restore(ctx context.Context) error {
+func (inv *Snapshot) Restore(ctx context.Context) error {
 	var last error
 	var extra []object
 	for round, changes := 0, 0; ; round++ {
@@ -70,7 +70,7 @@ func gatekeepers() []schema.GroupVersionResource {
 
 // stillThere lists only the kinds of the objects that are on their way out, and
 // so leaves a slow API server its time for deleting them.
-func (inv *Inventory) stillThere(ctx context.Context, going []object) ([]object, error) {
+func (inv *Snapshot) stillThere(ctx context.Context, going []object) ([]object, error) {
 	resources := map[schema.GroupVersionResource]bool{}
 	for _, o := range going {
 		resources[o.resource] = true
@@ -81,7 +81,7 @@ func (inv *Inventory) stillThere(ctx context.Context, going []object) ([]object,
 
 // survey lists every kind, and returns what has to go. If nothing has, it fails
 // unless all of the inventory is as it was.
-func (inv *Inventory) survey(ctx context.Context) ([]object, error) {
+func (inv *Snapshot) survey(ctx context.Context) ([]object, error) {
 	first, err := listAll(ctx, inv.client, gatekeepers())
 	if err != nil {
 		return nil, err
@@ -114,20 +114,20 @@ func (inv *Inventory) survey(ctx context.Context) ([]object, error) {
 	return extra, nil
 }
 
-func (inv *Inventory) isExtra(o object) bool {
+func (inv *Snapshot) isExtra(o object) bool {
 	return !inv.knows(o) && (inv.inNewNamespace(o) || !o.managed())
 }
 
-func (inv *Inventory) knows(o object) bool {
+func (inv *Snapshot) knows(o object) bool {
 	_, known := inv.objects[o.GetUID()]
 	return known
 }
 
-func (inv *Inventory) inNewNamespace(o object) bool {
+func (inv *Snapshot) inNewNamespace(o object) bool {
 	return o.GetNamespace() != "" && !inv.namespaces[o.GetNamespace()]
 }
 
-func (inv *Inventory) remove(ctx context.Context, objects []object) error {
+func (inv *Snapshot) remove(ctx context.Context, objects []object) error {
 	var removing errgroup.Group
 	removing.SetLimit(8)
 	for _, o := range objects {
@@ -142,7 +142,7 @@ func (inv *Inventory) remove(ctx context.Context, objects []object) error {
 	return removing.Wait()
 }
 
-func (inv *Inventory) advance(ctx context.Context, client dynamic.ResourceInterface, o object) error {
+func (inv *Snapshot) advance(ctx context.Context, client dynamic.ResourceInterface, o object) error {
 	merge := func(patch string) error {
 		_, err := client.Patch(ctx, o.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 		return err

@@ -59,5 +59,5 @@ func (t Timing) Of(d Duration) time.Duration {
 	return time.Duration(float64(length) * t.Scale)
 }
 
-// Patience bounds work that has no limit of its own, so that nothing hangs for good.
-func (t Timing) Patience() time.Duration { return max(t.Of("10m"), 4*t.Of(CloudOperation)) }
+// DefaultTimeout bounds work that has no limit of its own, so that nothing hangs for good.
+func (t Timing) DefaultTimeout() time.Duration { return max(t.Of("10m"), 4*t.Of(CloudOperation)) }

@@ -1,6 +1,7 @@
 package world
 
 import (
+	"fmt"
 	"io"
 	"slices"
 
@@ -21,14 +22,25 @@ func (r Request) WithDefaults() Request {
 	if r.Event == nil {
 		r.Event = func(reports.EventKind, string) {}
 	}
-	if r.Conceal == nil {
-		r.Conceal = func(string) {}
+	if r.AzureCall == nil {
+		r.AzureCall = func(AzureCall) {}
+	}
+	if r.AddSecret == nil {
+		r.AddSecret = func(string) {}
 	}
 	if r.Fail == nil {
 		r.Fail = func(error) {}
 	}
 	return r
 }
+
+// AzureCall is one try of one request to ARM. Status is 0 where no answer came.
+type AzureCall struct {
+	Method, Path string
+	Status       int
+}
+
+func (c AzureCall) String() string { return fmt.Sprintf("%s %s %d", c.Method, c.Path, c.Status) }
 
 type noLog struct{ io.Writer }
 

@@ -31,8 +31,8 @@ type Traits struct {
 	// Shared means that the arms of one region meet on one cluster, so those
 	// that reach beyond their namespace run one at a time.
 	Shared bool
-	// Precious means that damage is real: a control runs only on request.
-	Precious bool
+	// UserOwned means that damage is real: a control runs only on request.
+	UserOwned bool
 	// Intervals gives every named interval its length.
 	Intervals Intervals
 }
@@ -50,11 +50,12 @@ type Request struct {
 	ReadOnly bool
 	// Log opens the arm's log of that name. What is written there is redacted.
 	Log func(name string) (io.WriteCloser, error)
-	// Event adds to the arm's events. The text of an ARM call reads
-	// "METHOD path status".
+	// Event adds to the arm's events.
 	Event func(kind reports.EventKind, text string)
-	// Conceal names a credential that must appear in no output.
-	Conceal func(secret string)
+	// AzureCall adds a request to ARM to the arm's events.
+	AzureCall func(AzureCall)
+	// AddSecret names a credential that must appear in no output.
+	AddSecret func(secret string)
 	// Fail ends the arm with an error, as when the API server has died.
 	Fail func(error)
 }
@@ -78,8 +79,8 @@ type World struct {
 	Controllers Controllers
 	// Kubelets is set where the target meets DisposableNodes.
 	Kubelets Kubelets
-	// Furnish, if set, is called once the arm has made its namespace.
-	Furnish func(ctx context.Context) error
+	// OnNamespaceCreated, if set, is called once the arm has made its namespace.
+	OnNamespaceCreated func(ctx context.Context) error
 	// Undo journals a command that Close, or `relapse clean` after a crash,
 	// runs in dir with Env.
 	Undo func(command []string, dir string) error

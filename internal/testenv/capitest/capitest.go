@@ -17,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/relapse/relapse/fixtures"
 	"github.com/relapse/relapse/internal/diagnose/hazards"
 	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/target"
 	"github.com/relapse/relapse/internal/target/world"
 )
 
@@ -51,12 +51,12 @@ type Management struct{ Kube *kube.Client }
 func Start(t *testing.T, version string) Management {
 	t.Helper()
 	logs := t.TempDir()
-	target, err := fixtures.Open(t.Context(), world.Config{})
+	opened, err := target.Open(t.Context(), world.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = target.Close(context.Background()) })
-	w, err := target.Provision(t.Context(), world.Request{
+	t.Cleanup(func() { _ = opened.Close(context.Background()) })
+	w, err := opened.Provision(t.Context(), world.Request{
 		Namespace: metav1.NamespaceDefault, Needs: []world.Need{world.ClusterAPI}, Params: map[string]string{"capiVersion": version},
 		Log:  func(name string) (io.WriteCloser, error) { return os.Create(filepath.Join(logs, name)) },
 		Fail: func(err error) { t.Error(err) },

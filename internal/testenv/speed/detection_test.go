@@ -38,7 +38,7 @@ func BenchmarkDetection(b *testing.B) {
 			}
 		}
 	}()
-	arm := step.NewArm(&step.Inner{World: &world.World{Kube: plane.Kube}, Timing: world.Timing{Scale: 1}, Secrets: &redact.Set{},
+	arm := step.NewArm(step.Config{World: &world.World{Kube: plane.Kube}, Timing: world.Timing{Scale: 1}, Secrets: &redact.Set{},
 		Request: world.Request{Namespace: "default", Event: func(kind reports.EventKind, _ string) {
 			if kind == reports.EventViolation {
 				detected <- time.Now()

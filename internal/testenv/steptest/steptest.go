@@ -32,6 +32,9 @@ type Arm struct {
 	*step.Arm
 	// NS is the arm's namespace, which exists.
 	NS string
+	// World and Intervals are the arm's own, for a test to change.
+	World     *world.World
+	Intervals world.Intervals
 
 	t     *testing.T
 	kinds step.Kinds
@@ -49,16 +52,17 @@ func New(t *testing.T, plane *controlplane.Plane, kinds step.Kinds) *Arm {
 		defer a.mu.Unlock()
 		a.notes = append(a.notes, text)
 	}
-	inner := &step.Inner{
-		World:   &world.World{Kube: plane.Kube, Listen: plane.Listen, Controllers: plane},
+	a.World = &world.World{Kube: plane.Kube, Listen: plane.Listen, Controllers: plane}
+	a.Intervals = world.Intervals{world.Reconcile: time.Minute, world.PodReady: time.Minute}
+	a.Arm = step.NewArm(step.Config{
+		World:   a.World,
 		Request: world.Request{Namespace: a.NS, Seed: 1, Event: note, Fail: func(err error) { note(reports.EventNote, "FAIL: "+err.Error()) }},
-		Timing:  world.Timing{Scale: 1, Intervals: world.Intervals{world.Reconcile: time.Minute, world.PodReady: time.Minute}},
-		Life:    t.Context(),
+		Timing:  world.Timing{Scale: 1, Intervals: a.Intervals},
+		Context: t.Context(),
 		Secrets: &redact.Set{},
-	}
-	a.Arm = step.NewArm(inner)
+	})
 	t.Cleanup(func() {
-		if err := inner.RunDeferred(context.Background()); err != nil {
+		if err := step.End(context.Background(), a.Arm); err != nil {
 			t.Error(err)
 		}
 		if err := a.Kubernetes().CoreV1().Namespaces().Delete(context.Background(), a.NS, metav1.DeleteOptions{}); err != nil {
@@ -130,6 +134,6 @@ func (a *Arm) Await(what string, condition func() bool) {
 func InCloud(t *testing.T, az *azure.Client, kinds step.Kinds) *Arm {
 	t.Helper()
 	a := New(t, &controlplane.Plane{Kube: &kube.Client{Typed: fake.NewSimpleClientset()}}, kinds)
-	step.Inside(a.Arm).SetAzure(az)
+	a.World.Azure = az
 	return a
 }

@@ -111,7 +111,7 @@ func TestTheEndOfTheArmUnregisters(t *testing.T) {
 	arm := steptest.New(t, plane, Kinds())
 	arm.Do(secrets + "deny: 'true'")
 	await(t, arm, "denied")
-	if err := step.Inside(arm.Arm).RunDeferred(t.Context()); err != nil {
+	if err := step.End(t.Context(), arm.Arm); err != nil {
 		t.Fatal(err)
 	}
 	await(t, arm, "admitted")
@@ -123,7 +123,7 @@ func TestErrorsGiveTheWayOut(t *testing.T) {
 	expect(t, fmt.Sprint(err), `no earlier serveWebhook step is named "other"`)
 	_, err = arm.Try(secrets + "backedBy: {deployment: absent}")
 	expect(t, fmt.Sprint(err), `"absent" not found`)
-	step.Inside(arm.Arm).World.Listen = nil
+	arm.World.Listen = nil
 	_, err = arm.Try(secrets)
 	expect(t, fmt.Sprint(err), "add host-webhooks")
 }

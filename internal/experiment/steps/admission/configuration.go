@@ -101,12 +101,12 @@ func (k configurationKind) remove(ctx context.Context, arm *step.Arm, name strin
 	return err == nil, nil
 }
 
-type kindKey string
+// servedKinds holds the kind of configuration that each served webhook has.
+type servedKinds map[string]configurationKind
 
 // register applies the configuration, and removes the one that it replaces if
 // that was of the other kind.
 func (s *ServeWebhook) register(ctx context.Context, arm *step.Arm, client admissionregistrationv1.WebhookClientConfig) error {
-	in := step.Inside(arm)
 	objects, objectsErr := s.Selector.parse()
 	namespaces, namespacesErr := s.NamespaceSelector.parse()
 	// A mutating webhook has every field of a validating one.
@@ -116,7 +116,7 @@ func (s *ServeWebhook) register(ctx context.Context, arm *step.Arm, client admis
 		ObjectSelector:          objects,
 		NamespaceSelector:       namespaces,
 		FailurePolicy:           new(cmp.Or(s.FailurePolicy, admissionregistrationv1.Fail)),
-		TimeoutSeconds:          new(int32(min(max(math.Ceil(in.Timing.Of(s.Timeout.Or("10s")).Seconds()), 1), 30))),
+		TimeoutSeconds:          new(int32(min(max(math.Ceil(arm.Duration(s.Timeout.Or("10s")).Seconds()), 1), 30))),
 		SideEffects:             new(admissionregistrationv1.SideEffectClassNone),
 		AdmissionReviewVersions: []string{"v1"},
 	}
@@ -141,9 +141,11 @@ func (s *ServeWebhook) register(ctx context.Context, arm *step.Arm, client admis
 	if _, err := kind.client(arm).Patch(ctx, s.Name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: fieldManager, Force: new(true)}); err != nil {
 		return fmt.Errorf("apply %s/%s: %w", kind.kind, s.Name, err)
 	}
-	if earlier, served := in.Shared.Swap(kindKey(s.Name), kind); served && earlier != kind {
-		_, err = earlier.(configurationKind).remove(ctx, arm, s.Name)
+	kinds := step.State[servedKinds](arm)
+	if earlier, served := kinds[s.Name]; served && earlier != kind {
+		_, err = earlier.remove(ctx, arm, s.Name)
 	}
+	kinds[s.Name] = kind
 	return err
 }
 

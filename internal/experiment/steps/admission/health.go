@@ -17,8 +17,8 @@ type health struct {
 	delay time.Duration
 }
 
-// healthKey finds the *atomic.Value that holds a webhook's health.
-type healthKey string
+// healthByName holds the health of each served webhook.
+type healthByName map[string]*atomic.Value
 
 // StopWebhook takes a served webhook down and leaves its configuration, so its
 // failure policy decides what becomes of each request.
@@ -43,7 +43,7 @@ type SlowWebhook struct {
 
 // Do delays the calls that start from now on.
 func (s *SlowWebhook) Do(_ context.Context, arm *step.Arm) ([]string, error) {
-	delay := step.Inside(arm).Timing.Of(s.Delay)
+	delay := arm.Duration(s.Delay)
 	if delay == 0 {
 		return nil, errors.New("a delay of 0 slows nothing; use restoreWebhook to end a delay")
 	}
@@ -62,11 +62,11 @@ func (s *RestoreWebhook) Do(_ context.Context, arm *step.Arm) ([]string, error) 
 }
 
 func setHealth(arm *step.Arm, name string, to health) ([]string, error) {
-	current, served := step.Inside(arm).Shared.Load(healthKey(name))
+	current, served := step.State[healthByName](arm)[name]
 	if !served {
 		return nil, fmt.Errorf("no earlier serveWebhook step is named %q; to stop a webhook that runs in the cluster, patch its Deployment to 0 replicas", name)
 	}
-	if was, _ := current.(*atomic.Value).Swap(to).(health); was == to {
+	if was, _ := current.Swap(to).(health); was == to {
 		return nil, nil
 	}
 	return []string{"webhook " + name}, nil

@@ -59,12 +59,11 @@ func (s *ServeWebhook) Validate() error {
 
 // Do starts the server, then registers it.
 func (s *ServeWebhook) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	in := step.Inside(arm)
-	if in.World.Listen == nil {
-		return nil, errors.New("the API server cannot call this process; add host-webhooks to the scenario's needs")
+	states := step.State[healthByName](arm)
+	if states[s.Name] == nil {
+		states[s.Name] = &atomic.Value{}
 	}
-	state, _ := in.Shared.LoadOrStore(healthKey(s.Name), &atomic.Value{})
-	h := &handler{name: s.Name, behaviour: &s.Behaviour, health: state.(*atomic.Value), logf: arm.Logf, fail: in.Request.Fail}
+	h := &handler{name: s.Name, behaviour: &s.Behaviour, health: states[s.Name], logf: arm.Logf, fail: arm.Fail}
 	if s.BackedBy != nil {
 		backend, err := s.BackedBy.resolved(ctx, arm)
 		if err != nil {
@@ -73,7 +72,7 @@ func (s *ServeWebhook) Do(ctx context.Context, arm *step.Arm) ([]string, error) 
 		h.backend = func(ctx context.Context) error { return backend.running(ctx, arm.Kubernetes()) }
 	}
 
-	listener, err := in.World.Listen(ctx)
+	listener, err := arm.Listen(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("open a port for the webhook %s: %w", s.Name, err)
 	}
@@ -81,7 +80,7 @@ func (s *ServeWebhook) Do(ctx context.Context, arm *step.Arm) ([]string, error) 
 	go func() {
 		// Under Ignore, a webhook that has died would pass for one that allows.
 		if err := server.Serve(tls.NewListener(listener, listener.TLS)); !errors.Is(err, http.ErrServerClosed) {
-			in.Request.Fail(fmt.Errorf("serve the webhook %s: %w", s.Name, err))
+			arm.Fail(fmt.Errorf("serve the webhook %s: %w", s.Name, err))
 		}
 	}()
 	arm.Defer(func(ctx context.Context) error {
@@ -96,6 +95,6 @@ func (s *ServeWebhook) Do(ctx context.Context, arm *step.Arm) ([]string, error) 
 	if err := s.register(ctx, arm, admissionregistrationv1.WebhookClientConfig{URL: &listener.URL, CABundle: listener.CABundle}); err != nil {
 		return nil, err
 	}
-	in.AddComponent(reports.Component{Name: "webhook/" + s.Name, Version: "simulated"})
+	arm.AddComponent(reports.Component{Name: "webhook/" + s.Name, Version: "simulated"})
 	return []string{s.kind().kind + "/" + s.Name}, nil
 }

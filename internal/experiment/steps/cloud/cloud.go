@@ -19,7 +19,7 @@ func Kinds() step.Kinds {
 }
 
 func emulator(arm *step.Arm) (*emulatorapi.Client, error) {
-	az, err := step.Inside(arm).Azure()
+	az, err := step.AzureClient(arm)
 	if err != nil {
 		return nil, err
 	}

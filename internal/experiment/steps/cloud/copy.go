@@ -18,7 +18,8 @@ type CopyResource struct {
 	As string `json:"as"`
 }
 
-type copyName string
+// copies holds each copied resource by the name that it was given.
+type copies map[string]map[string]any
 
 // Validate implements the hook of a scenario file.
 func (c *CopyResource) Validate() error {
@@ -34,7 +35,7 @@ func (c *CopyResource) Do(ctx context.Context, arm *step.Arm) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	step.Inside(arm).Shared.Store(copyName(c.As), resource)
+	step.State[copies](arm)[c.As] = resource
 	return nil, nil
 }
 

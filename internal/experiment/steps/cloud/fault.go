@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/experiment/step"
@@ -40,42 +41,43 @@ type InjectARMFault struct {
 	Message string `json:"message,omitempty"`
 }
 
-type faultName string
+// faultIDs holds the emulator's id of each fault in force, by its name.
+type faultIDs map[string]string
 
 // Validate implements the hook of a scenario file.
 func (f *InjectARMFault) Validate() error {
-	fault := f.fault(world.Timing{})
+	fault := f.fault(world.Timing{}.Of)
 	if f.Duration != "" {
 		fault.Duration = 1 // its length depends on the target
 	}
 	return fault.Validate()
 }
 
-func (f *InjectARMFault) fault(timing world.Timing) emulatorapi.Fault {
+func (f *InjectARMFault) fault(length func(world.Duration) time.Duration) emulatorapi.Fault {
 	return emulatorapi.Fault{
 		Kind: emulatorapi.Kind(f.Kind), Operation: f.Operation, Resource: f.Resource,
-		Probability: f.Probability, Count: f.Count, Duration: emulatorapi.Duration(timing.Of(f.Duration)),
+		Probability: f.Probability, Count: f.Count, Duration: emulatorapi.Duration(length(f.Duration)),
 		Status: f.Status, Code: f.Code, Message: f.Message,
 	}
 }
 
 // Do starts the fault. Only endARMFault can tell whether it hit anything.
 func (f *InjectARMFault) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	in, name := step.Inside(arm), cmp.Or(f.Name, f.Kind)
+	inForce, name := step.State[faultIDs](arm), cmp.Or(f.Name, f.Kind)
 	control, err := emulator(arm)
 	if err != nil {
 		return nil, err
 	}
-	if _, taken := in.Shared.Load(faultName(name)); taken {
+	if _, taken := inForce[name]; taken {
 		return nil, fmt.Errorf("an ARM fault named %q is already in force; give this one another name", name)
 	}
-	fault, err := control.AddFault(ctx, f.fault(in.Timing))
+	fault, err := control.AddFault(ctx, f.fault(arm.Duration))
 	if err != nil {
 		return nil, err
 	}
-	in.Shared.Store(faultName(name), fault.ID)
+	inForce[name] = fault.ID
 	arm.Defer(func(ctx context.Context) error {
-		if !in.Shared.CompareAndDelete(faultName(name), fault.ID) {
+		if inForce[name] != fault.ID {
 			return nil
 		}
 		_, err := end(ctx, arm, name, fault.ID)
@@ -93,11 +95,13 @@ type EndARMFault struct {
 
 // Do removes the fault and reads back its hits.
 func (f *EndARMFault) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	id, found := step.Inside(arm).Shared.LoadAndDelete(faultName(f.Name))
+	inForce := step.State[faultIDs](arm)
+	id, found := inForce[f.Name]
 	if !found {
 		return nil, fmt.Errorf("no ARM fault named %q is in force", f.Name)
 	}
-	return end(ctx, arm, f.Name, id.(string))
+	delete(inForce, f.Name)
+	return end(ctx, arm, f.Name, id)
 }
 
 func end(ctx context.Context, arm *step.Arm, name, id string) ([]string, error) {

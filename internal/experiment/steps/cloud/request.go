@@ -91,7 +91,7 @@ func (r *ARMRequest) from() string   { return cmp.Or(r.From, fromNothing) }
 // Do sends the requests, and names the resources that read differently
 // afterwards. An action has nothing to read, so it counts once it has succeeded.
 func (r *ARMRequest) Do(ctx context.Context, arm *step.Arm) (changed []string, err error) {
-	az, err := step.Inside(arm).Azure()
+	az, err := step.AzureClient(arm)
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +145,7 @@ func (r *ARMRequest) send(ctx context.Context, arm *step.Arm, az *azure.Client, 
 	if err != nil {
 		return false, err
 	}
-	base, err := r.base(step.Inside(arm), before)
+	base, err := r.base(arm, before)
 	if err != nil {
 		return false, err
 	}
@@ -167,7 +167,7 @@ func (r *ARMRequest) send(ctx context.Context, arm *step.Arm, az *azure.Client, 
 	return r.method() == http.MethodPost || !reflect.DeepEqual(before, after), err
 }
 
-func (r *ARMRequest) base(in *step.Inner, current map[string]any) (map[string]any, error) {
+func (r *ARMRequest) base(arm *step.Arm, current map[string]any) (map[string]any, error) {
 	switch r.from() {
 	case fromNothing:
 		return nil, nil
@@ -177,11 +177,11 @@ func (r *ARMRequest) base(in *step.Inner, current map[string]any) (map[string]an
 		}
 		return current, nil
 	}
-	copied, taken := in.Shared.Load(copyName(r.From))
+	copied, taken := step.State[copies](arm)[r.From]
 	if !taken {
 		return nil, fmt.Errorf("no earlier copyResource took a copy as %q; from is nothing, current or such a name", r.From)
 	}
-	return copied.(map[string]any), nil
+	return copied, nil
 }
 
 func (r *ARMRequest) body(ctx context.Context, arm *step.Arm, base map[string]any) (any, error) {

@@ -61,7 +61,7 @@ func (c *ChurnPods) Validate() error {
 // Plan keeps to the arm's namespace unless it cordons nodes, or is given another.
 func (c *ChurnPods) Plan(_ context.Context, arm *step.Arm) ([]step.Change, error) {
 	change := step.Change{Text: "delete pods with " + c.Selector}
-	if c.Namespace != "" && c.Namespace != step.Inside(arm).Request.Namespace {
+	if c.Namespace != "" && c.Namespace != arm.NamespaceName() {
 		change.Text, change.ClusterWide = change.Text+" in "+c.Namespace, true
 	}
 	if c.Move {
@@ -89,7 +89,7 @@ func (c *ChurnPods) Do(ctx context.Context, arm *step.Arm) (changed []string, er
 
 // live lists the selected pods that have not ended and are not on their way out.
 func (c *ChurnPods) live(ctx context.Context, arm *step.Arm) ([]corev1.Pod, error) {
-	list, err := arm.Kubernetes().CoreV1().Pods(cmp.Or(c.Namespace, step.Inside(arm).Request.Namespace)).List(ctx, metav1.ListOptions{LabelSelector: c.Selector})
+	list, err := arm.Kubernetes().CoreV1().Pods(cmp.Or(c.Namespace, arm.NamespaceName())).List(ctx, metav1.ListOptions{LabelSelector: c.Selector})
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func (c *ChurnPods) replace(ctx context.Context, arm *step.Arm, victim corev1.Po
 	if err := arm.Kubernetes().CoreV1().Pods(victim.Namespace).Delete(ctx, victim.Name, *metav1.NewPreconditionDeleteOptions(string(victim.UID))); err != nil {
 		return err
 	}
-	within, until := step.Inside(arm).Timing.Of(c.Within.Or(world.PodReady)), cmp.Or(c.Until, "Ready")
+	within, until := arm.Duration(c.Within.Or(world.PodReady)), cmp.Or(c.Until, "Ready")
 	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, within, true, func(context.Context) (bool, error) {
 		pods, err := c.live(ctx, arm)
 		return slices.ContainsFunc(pods, func(p corev1.Pod) bool {

@@ -32,11 +32,12 @@ type StartCNI struct {
 	AwaitNetwork bool `json:"awaitNetwork,omitempty"`
 }
 
-type cniKey string
+// runningCNIs holds each simulated CNI by the name of its DaemonSet.
+type runningCNIs map[string]*cni.CNI
 
 // Do returns once the CNI is watching.
 func (s *StartCNI) Do(ctx context.Context, arm *step.Arm) (changed []string, err error) {
-	in, namespace := step.Inside(arm), s.Namespace
+	started, namespace := step.State[runningCNIs](arm), s.Namespace
 	if namespace == "" {
 		if namespace, err = arm.Namespace(ctx); err != nil {
 			return nil, err
@@ -50,20 +51,20 @@ func (s *StartCNI) Do(ctx context.Context, arm *step.Arm) (changed []string, err
 	if err != nil {
 		return nil, err
 	}
-	if earlier, ok := in.Shared.Load(cniKey(s.DaemonSet)); ok {
-		earlier.(*cni.CNI).Stop()
+	if earlier, ok := started[s.DaemonSet]; ok {
+		earlier.Stop()
 	}
 	running, err := cni.Start(ctx, arm.Kubernetes(), cni.Config{
 		Name: s.DaemonSet, Namespace: namespace, Agents: pods,
 		Taint:        cmp.Or(s.Taint, "node.cilium.io/agent-not-ready"),
-		NetworkDelay: in.Timing.Of(s.NetworkDelay), AwaitNetwork: s.AwaitNetwork,
+		NetworkDelay: arm.Duration(s.NetworkDelay), AwaitNetwork: s.AwaitNetwork,
 		Logf: arm.Logf,
 	})
 	if err != nil {
 		return nil, err
 	}
-	in.Shared.Store(cniKey(s.DaemonSet), running)
+	started[s.DaemonSet] = running
 	arm.Defer(func(context.Context) error { running.Stop(); return nil })
-	in.AddComponent(reports.Component{Name: "cni", Version: "simulated"})
+	arm.AddComponent(reports.Component{Name: "cni", Version: "simulated"})
 	return []string{"CNI " + s.DaemonSet}, nil
 }

@@ -93,7 +93,7 @@ func TestAStoppedSchedulerJudgesNothing(t *testing.T) {
 	if judged() {
 		t.Fatal("a stopped scheduler judged the pod")
 	}
-	if err := step.Inside(arm.Arm).RunDeferred(t.Context()); err != nil {
+	if err := step.End(t.Context(), arm.Arm); err != nil {
 		t.Fatal(err)
 	}
 	arm.Await("the end of the arm has brought the scheduler back", judged)
@@ -113,7 +113,7 @@ func (r *recordedControllers) Start(context.Context, string) error {
 
 func TestControllersAreStartedOnlyWhenStopped(t *testing.T) {
 	arm, calls := newArm(t), &recordedControllers{}
-	step.Inside(arm.Arm).World.Controllers = calls
+	arm.World.Controllers = calls
 	for _, kind := range []string{"start", "restart", "stop", "restart", "stop", "start"} {
 		arm.Do(kind + "Controller: {name: cluster-api}")
 	}

@@ -2,7 +2,6 @@ package controllers
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -54,25 +53,27 @@ func (s *RestartController) Do(ctx context.Context, arm *step.Arm) ([]string, er
 	return s.setStopped(ctx, arm, false)
 }
 
-type stoppedKey string
+// stoppedByName says whether each controller that a step has touched is stopped.
+type stoppedByName map[string]bool
 
 func (c *Controller) setStopped(ctx context.Context, arm *step.Arm, stopped bool) ([]string, error) {
-	in := step.Inside(arm)
-	if in.World.Controllers == nil {
-		return nil, errors.New("this arm cannot stop or start controllers; add control-plane to the scenario's needs")
+	controllers, err := arm.Controllers()
+	if err != nil {
+		return nil, err
 	}
-	was, known := in.Shared.Load(stoppedKey(c.Name))
-	if (was == true) == stopped {
+	state := step.State[stoppedByName](arm)
+	was, known := state[c.Name]
+	if was == stopped {
 		return nil, nil
 	}
-	verb, act := "start", in.World.Controllers.Start
+	verb, act := "start", controllers.Start
 	if stopped {
-		verb, act = "stop", in.World.Controllers.Stop
+		verb, act = "stop", controllers.Stop
 	}
 	if err := act(ctx, c.Name); err != nil {
 		return nil, fmt.Errorf("%s %s: %w", verb, c.Name, err)
 	}
-	in.Shared.Store(stoppedKey(c.Name), stopped)
+	state[c.Name] = stopped
 	if !known {
 		// A cluster that outlives the arm needs its controllers to clean up.
 		arm.Defer(func(ctx context.Context) error {

@@ -67,7 +67,7 @@ func (r *rival) run(ctx context.Context, pause time.Duration) {
 		}
 		// A writer that has quietly died would look like a cure.
 		if _, _, err := r.round(ctx); err != nil && ctx.Err() == nil {
-			step.Inside(r.arm).Request.Fail(fmt.Errorf("the writer %s: %w", r.Name, err))
+			r.arm.Fail(fmt.Errorf("the writer %s: %w", r.Name, err))
 			return
 		}
 	}
@@ -167,5 +167,5 @@ func (r *rival) count(version string, written *unstructured.Unstructured, err er
 }
 
 func (r *rival) client(namespace string) dynamic.ResourceInterface {
-	return step.Inside(r.arm).World.Kube.In(r.resource, namespace)
+	return step.Kube(r.arm).In(r.resource, namespace)
 }

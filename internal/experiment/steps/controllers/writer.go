@@ -65,13 +65,13 @@ func (s *StartWriter) selection() observe.Selection {
 	return observe.Selection{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Name: o.GetName(), Namespace: o.GetNamespace()}
 }
 
-// writerKey finds the func() that stops a writer.
-type writerKey string
+// runningWriters holds the function that stops each writer, by its name.
+type runningWriters map[string]func()
 
 // Do makes the first round itself, so that its failure is the step's.
 func (s *StartWriter) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	in := step.Inside(arm)
-	if _, running := in.Shared.Load(writerKey(s.Name)); running {
+	writers := step.State[runningWriters](arm)
+	if _, running := writers[s.Name]; running {
 		return nil, fmt.Errorf("a writer named %q is running; end it with stopWriter first", s.Name)
 	}
 	r, err := newRival(ctx, arm, s)
@@ -83,14 +83,14 @@ func (s *StartWriter) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 		return nil, err
 	}
 
-	life, cancel := context.WithCancel(in.Life)
+	life, cancel := context.WithCancel(arm.Context())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		r.run(life, max(in.Timing.Of(s.Every.Or("100ms")), time.Millisecond))
+		r.run(life, max(arm.Duration(s.Every.Or("100ms")), time.Millisecond))
 	}()
 	stop := func() { cancel(); <-done }
-	in.Shared.Store(writerKey(s.Name), stop)
+	writers[s.Name] = stop
 	arm.Defer(func(context.Context) error { stop(); return nil })
 
 	if targets == 0 {
@@ -107,10 +107,12 @@ type StopWriter struct {
 
 // Do returns once the writer has ended.
 func (s *StopWriter) Do(_ context.Context, arm *step.Arm) ([]string, error) {
-	stop, running := step.Inside(arm).Shared.LoadAndDelete(writerKey(s.Name))
+	writers := step.State[runningWriters](arm)
+	stop, running := writers[s.Name]
 	if !running {
 		return nil, fmt.Errorf("no writer named %q is running", s.Name)
 	}
-	stop.(func())()
+	delete(writers, s.Name)
+	stop()
 	return []string{"writer " + s.Name}, nil
 }

@@ -40,7 +40,7 @@ func (a *AttachDisk) Validate() error {
 
 // Do attaches the disk with a conditional write, and reads the instance back.
 func (a *AttachDisk) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	az, err := step.Inside(arm).Azure()
+	az, err := step.AzureClient(arm)
 	if err != nil {
 		return nil, err
 	}

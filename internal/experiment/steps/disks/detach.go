@@ -22,12 +22,11 @@ type DetachOrphanDisks struct {
 
 // Do plans and applies the remedy.
 func (d *DetachOrphanDisks) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	in := step.Inside(arm)
-	az, err := in.Azure()
+	az, err := step.AzureClient(arm)
 	if err != nil {
 		return nil, err
 	}
-	cure := remedy.Disks{Kube: in.World.Kube, Azure: az, Pool: d.Pool, Pause: in.Timing.Of(d.Pause), Logf: arm.Logf}
+	cure := remedy.Disks{Kube: step.Kube(arm), Azure: az, Pool: d.Pool, Pause: arm.Duration(d.Pause), Logf: arm.Logf}
 	plan, err := cure.Plan(ctx)
 	if err != nil {
 		return nil, err

@@ -25,7 +25,10 @@ type RunDiskDriver struct {
 	CloudProviderVersion string `json:"cloudProviderVersion,omitempty"`
 }
 
-type runningDriver struct{}
+// runningDrivers holds the simulated driver, by its component name.
+type runningDrivers map[string]*attacher.Attacher
+
+const driverComponent = "disk-driver"
 
 // Validate implements the hook of a scenario file.
 func (r *RunDiskDriver) Validate() error {
@@ -34,26 +37,26 @@ func (r *RunDiskDriver) Validate() error {
 
 // Do starts the driver, which ends with the arm.
 func (r *RunDiskDriver) Do(_ context.Context, arm *step.Arm) ([]string, error) {
-	in := step.Inside(arm)
-	az, err := in.Azure()
+	az, err := step.AzureClient(arm)
 	if err != nil {
 		return nil, err
 	}
 	if !az.Simulated {
 		return nil, errors.New("on Azure the simulated disk driver would fight the real one; add azure-emulator to the scenario's needs")
 	}
-	if old, running := in.Shared.LoadAndDelete(runningDriver{}); running {
-		old.(*attacher.Attacher).Stop()
+	drivers := step.State[runningDrivers](arm)
+	if old, running := drivers[driverComponent]; running {
+		old.Stop()
 	}
-	driver, err := attacher.Start(in.Life, arm.Kubernetes(), az, attacher.Options{Version: r.CloudProviderVersion, Logf: arm.Logf})
+	driver, err := attacher.Start(arm.Context(), arm.Kubernetes(), az, attacher.Options{Version: r.CloudProviderVersion, Logf: arm.Logf})
 	if err != nil {
 		return nil, err
 	}
-	in.Shared.Store(runningDriver{}, driver)
+	drivers[driverComponent] = driver
 	arm.Defer(func(context.Context) error {
 		driver.Stop()
 		return nil
 	})
-	in.AddComponent(reports.Component{Name: "disk-driver", Version: cmp.Or(r.CloudProviderVersion, "sound")})
+	arm.AddComponent(reports.Component{Name: driverComponent, Version: cmp.Or(r.CloudProviderVersion, "sound")})
 	return []string{"the disk driver"}, nil
 }

@@ -80,15 +80,14 @@ func awaitEffect(ctx context.Context, arm *step.Arm, object *unstructured.Unstru
 
 // awaitDiscovery covers the moment between a CRD being established and listed.
 func awaitDiscovery(ctx context.Context, arm *step.Arm, crd *unstructured.Unstructured) error {
-	in := step.Inside(arm)
 	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
 	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
 	versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
 	for _, entry := range versions {
 		version, _ := entry.(map[string]any)
 		if name, _ := version["name"].(string); version["served"] == true {
-			err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, in.Timing.Of(world.Reconcile), true, func(ctx context.Context) (bool, error) {
-				_, err := in.World.Kube.Find(ctx, schema.GroupVersionKind{Group: group, Version: name, Kind: kind})
+			err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, arm.Duration(world.Reconcile), true, func(ctx context.Context) (bool, error) {
+				_, err := step.Kube(arm).Find(ctx, schema.GroupVersionKind{Group: group, Version: name, Kind: kind})
 				return err == nil, nil
 			})
 			if err != nil {
@@ -101,15 +100,14 @@ func awaitDiscovery(ctx context.Context, arm *step.Arm, crd *unstructured.Unstru
 
 // Plan tells objects in the arm's namespace from the rest.
 func (a *Apply) Plan(ctx context.Context, arm *step.Arm) ([]step.Change, error) {
-	in := step.Inside(arm)
 	var changes []step.Change
 	for _, object := range a.Objects() {
-		resource, err := in.World.Kube.Find(ctx, object.GroupVersionKind())
+		resource, err := step.Kube(arm).Find(ctx, object.GroupVersionKind())
 		if err != nil && !meta.IsNoMatchError(err) {
 			return nil, err
 		}
-		change := step.Change{Text: "apply " + manifest.Name(object) + object.GetGenerateName(), ClusterWide: !resource.Namespaced}
-		if namespace := object.GetNamespace(); resource.Namespaced && namespace != "" && namespace != in.Request.Namespace {
+		change := step.Change{Text: "apply " + manifest.Name(object) + object.GetGenerateName(), ClusterWide: !resource.Namespaced, Verbatim: true}
+		if namespace := object.GetNamespace(); resource.Namespaced && namespace != "" && namespace != arm.NamespaceName() {
 			change.Text, change.ClusterWide = change.Text+" in "+namespace, true
 		}
 		changes = append(changes, change)

@@ -32,7 +32,7 @@ type Patch struct {
 
 // Do names the objects in which a patched field has changed.
 func (p *Patch) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	step.Inside(arm).Secrets.Object(map[string]any{"apiVersion": p.Of.APIVersion, "kind": p.Of.Kind, "data": p.Merge["data"], "stringData": p.Merge["stringData"]})
+	step.Secrets(arm).Object(map[string]any{"apiVersion": p.Of.APIVersion, "kind": p.Of.Kind, "data": p.Merge["data"], "stringData": p.Merge["stringData"]})
 	return writeSelected(ctx, arm, p.Of, p)
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -40,21 +39,22 @@ func (p *Program) String() string { return shellescape.QuoteCommand(p.Command) }
 
 // Plan cannot know what a program does.
 func (p *Program) Plan(context.Context, *step.Arm) ([]step.Change, error) {
-	return []step.Change{{Text: "run " + p.String(), ClusterWide: true}}, nil
+	return []step.Change{{Text: "run " + p.String(), ClusterWide: true, Verbatim: true}}, nil
 }
+
+// SetsOwnTimeout marks the step as a step.SelfTimed.
+func (*Program) SetsOwnTimeout() {}
 
 // spec prepares the program's folder, namespace and log. The caller closes the log.
 func (p *Program) spec(ctx context.Context, arm *step.Arm, kind string) (child.Spec, io.Closer, error) {
-	in := step.Inside(arm)
-	namespace, err := arm.Namespace(ctx)
+	_, err := arm.Namespace(ctx)
 	dir := p.Dir
 	if err == nil && dir == "" {
-		dir, err = in.Dir()
+		dir, err = arm.Dir()
 	}
 	if err != nil {
 		return child.Spec{}, nil, err
 	}
-	log, err := in.Request.Log(kind + "-" + filepath.Base(p.Command[0]))
-	env := append(slices.Clone(in.World.Env), "RELAPSE_NAMESPACE="+namespace)
-	return child.Spec{Command: p.Command, Dir: dir, Env: env, Log: log}, log, err
+	log, err := arm.OpenLog(kind + "-" + filepath.Base(p.Command[0]))
+	return child.Spec{Command: p.Command, Dir: dir, Env: arm.Env(), Log: log}, log, err
 }

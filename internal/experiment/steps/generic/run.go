@@ -28,7 +28,6 @@ type Run struct {
 
 // Do reports a change only if landed has come to hold, or was not asked for.
 func (r *Run) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	in := step.Inside(arm)
 	spec, log, err := r.spec(ctx, arm, "run")
 	if err != nil {
 		return nil, err
@@ -41,13 +40,13 @@ func (r *Run) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 		}
 	}
 	if len(r.Undo) > 0 {
-		if err := in.World.Undo(r.Undo, spec.Dir); err != nil {
+		if err := arm.DeferCommand(r.Undo, spec.Dir); err != nil {
 			return nil, fmt.Errorf("journal the undo: %w", err)
 		}
 	}
-	timeout := in.Timing.Of(r.Timeout)
+	timeout := arm.Duration(r.Timeout)
 	if timeout == 0 {
-		timeout = in.Timing.Patience()
+		timeout = arm.DefaultTimeout()
 	}
 	limited, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s", timeout.Round(time.Millisecond)))
 	defer cancel()

@@ -31,7 +31,8 @@ func writeSelected(ctx context.Context, arm *step.Arm, of observe.Selection, w w
 		var changed bool
 		var err error
 		if of.Azure != "" {
-			changed, err = w.resource(ctx, step.Inside(arm).World.Azure, azure.Text(item.Object, "id"), item.Object)
+			az, _ := step.AzureClient(arm) // the item was read through it
+			changed, err = w.resource(ctx, az, azure.Text(item.Object, "id"), item.Object)
 		} else if client, findErr := manifest.Client(ctx, arm, &item); findErr != nil {
 			err = findErr
 		} else {
@@ -62,7 +63,7 @@ func planSelected(ctx context.Context, arm *step.Arm, verb string, of observe.Se
 		} else if err != nil {
 			return nil, err
 		}
-		change.ClusterWide = !resource.Namespaced || of.Namespace != "" && of.Namespace != step.Inside(arm).Request.Namespace
+		change.ClusterWide = !resource.Namespaced || of.Namespace != "" && of.Namespace != arm.NamespaceName()
 	}
 	if !change.ClusterWide || of.Name != "" {
 		return []step.Change{change}, nil

@@ -39,7 +39,7 @@ func (s *Start) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 			if err == nil {
 				err = errors.New("exit status 0")
 			}
-			step.Inside(arm).Request.Fail(fmt.Errorf("%s exited before the arm ended: %w", s, err))
+			arm.Fail(fmt.Errorf("%s exited before the arm ended: %w", s, err))
 		}
 	})
 	arm.Defer(func(context.Context) error {

@@ -23,3 +23,6 @@ func (w *Wait) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 
 // Plan is empty.
 func (*Wait) Plan(context.Context, *step.Arm) ([]step.Change, error) { return nil, nil }
+
+// SetsOwnTimeout marks the step as a step.SelfTimed.
+func (*Wait) SetsOwnTimeout() {}

@@ -35,14 +35,12 @@ const atRiskCode = "SubnetsAtRisk"
 
 // Do puts the preflight into the pipeline of the arm's Azure client.
 func (p *PreflightScaleUps) Do(_ context.Context, arm *step.Arm) ([]string, error) {
-	in := step.Inside(arm)
-	az, err := in.Azure()
+	az, err := step.AzureClient(arm)
 	if err != nil {
 		return nil, err
 	}
 	check := preflight{arm, az, hazards.NetworkPut{Subnets: p.Regenerated}}
-	in.SetAzure(az.With(check))
-	return []string{"the preflight of scale-ups"}, nil
+	return []string{"the preflight of scale-ups"}, arm.AddAzurePolicy(check)
 }
 
 type preflight struct {

@@ -34,7 +34,7 @@ func (d *DrainNodes) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	drainer := remedy.Drainer{Kube: step.Inside(arm).World.Kube, Force: d.Force, Timeout: limit(arm, d.Within)}
+	drainer := remedy.Drainer{Kube: step.Kube(arm), Force: d.Force, Timeout: limit(arm, d.Within)}
 	return step.Each(nodes, func(node *corev1.Node) (changed []string, err error) {
 		evicted, err := drainer.Drain(ctx, node)
 		if err != nil {

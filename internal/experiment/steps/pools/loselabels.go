@@ -66,8 +66,7 @@ func (l *LoseLabels) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	if l.idle() {
 		return nil, nil
 	}
-	in := step.Inside(arm)
-	cloud, err := in.Azure()
+	cloud, err := step.AzureClient(arm)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +75,7 @@ func (l *LoseLabels) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 		return nil, err
 	}
 	if l.Chance != nil {
-		region := cmp.Or(in.Request.Region, cloud.Region)
+		region := cmp.Or(arm.Region(), cloud.Region)
 		chance, err := l.Chance.in(region)
 		if err != nil {
 			return nil, err

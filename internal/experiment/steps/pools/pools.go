@@ -71,13 +71,12 @@ func (w Waiting) around(ctx context.Context, arm *step.Arm, pools agentpool.Clie
 }
 
 func limit(arm *step.Arm, d world.Duration) time.Duration {
-	return step.Inside(arm).Timing.Of(d.Or(world.CloudOperation))
+	return arm.Duration(d.Or(world.CloudOperation))
 }
 
 func clientOf(arm *step.Arm) (agentpool.Client, error) {
-	in := step.Inside(arm)
-	cloud, err := in.Azure()
-	return agentpool.Client{Kube: in.World.Kube, Azure: cloud}, err
+	cloud, err := step.AzureClient(arm)
+	return agentpool.Client{Kube: step.Kube(arm), Azure: cloud}, err
 }
 
 func open(ctx context.Context, arm *step.Arm, name Name) (agentpool.Client, agentpool.Pool, error) {

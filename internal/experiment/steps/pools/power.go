@@ -2,7 +2,6 @@ package pools
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -66,13 +65,13 @@ func (r *ReviveNode) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 }
 
 func switchPower(ctx context.Context, arm *step.Arm, names []string, on bool, within world.Duration) (changed []string, err error) {
-	w := step.Inside(arm).World
-	if w.Kubelets == nil {
-		return nil, errors.New("this arm's kubelets cannot be stopped or started; add disposable-nodes to the scenario's needs")
+	kubelets, err := arm.Kubelets()
+	if err != nil {
+		return nil, err
 	}
-	flip, stuck := w.Kubelets.Stop, "node %s is still Ready; does the scenario list disposable-nodes under needs?"
+	flip, stuck := kubelets.Stop, "node %s is still Ready; does the scenario list disposable-nodes under needs?"
 	if on {
-		flip, stuck = w.Kubelets.Start, "node %s is not Ready"
+		flip, stuck = kubelets.Start, "node %s is not Ready"
 	}
 	for _, name := range names {
 		if err := flip(ctx, name); err != nil {
@@ -80,8 +79,8 @@ func switchPower(ctx context.Context, arm *step.Arm, names []string, on bool, wi
 		}
 	}
 	for _, name := range names {
-		err := agentpool.Client{Kube: w.Kube}.Await(ctx, limit(arm, within), func(ctx context.Context) error {
-			node, err := w.Kube.Typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		err := agentpool.Client{Kube: step.Kube(arm)}.Await(ctx, limit(arm, within), func(ctx context.Context) error {
+			node, err := arm.Kubernetes().CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 			if err == nil && agentpool.Ready(node) != on {
 				return fmt.Errorf(stuck, name)
 			}

@@ -22,8 +22,8 @@ func TestWithheld(t *testing.T) {
 		"a busy pool, so named": {refusing(409, `{"code": "OperationNotAllowed", "message": "There's an in progress operation on 'quota'."}`), false},
 		"no refusal":            {&offline{answer: answer(200, `{}`)}, false},
 	} {
-		if err := test.azure.client(t).CreateGroup(t.Context(), "g", "there"); Withheld(err) != test.want {
-			t.Errorf("%s: Withheld(%v) is not %v", name, err, test.want)
+		if err := test.azure.client(t).CreateGroup(t.Context(), "g", "there"); IsCapacityError(err) != test.want {
+			t.Errorf("%s: IsCapacityError(%v) is not %v", name, err, test.want)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/plaintext"
 	"github.com/relapse/relapse/internal/text/redact"
 	"github.com/relapse/relapse/reports"
@@ -25,24 +26,24 @@ const (
 	maxEventText = 500
 )
 
-// diary is an arm's events, phases and logs.
-type diary struct {
+// eventLog is an arm's events, phases and logs.
+type eventLog struct {
 	dir     string
 	began   time.Time
 	secrets *redact.Set
 
 	mu       sync.Mutex
-	file     *os.File // nil in a blank diary, and once closed
+	file     *os.File // nil in a blank eventLog, and once closed
 	buffer   *bufio.Writer
 	timeline []reports.Event
 	counts   map[reports.EventKind]int
 	phases   []reports.Phase
 }
 
-// blankDiary keeps nothing.
-func blankDiary() *diary { return &diary{began: time.Now()} }
+// discardingEventLog keeps nothing.
+func discardingEventLog() *eventLog { return &eventLog{began: time.Now()} }
 
-func openDiary(dir string, secrets *redact.Set) (*diary, error) {
+func openEventLog(dir string, secrets *redact.Set) (*eventLog, error) {
 	// What an earlier run left here must not pass for this one's evidence.
 	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755)); err != nil {
 		return nil, err
@@ -51,12 +52,19 @@ func openDiary(dir string, secrets *redact.Set) (*diary, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &diary{dir: dir, began: time.Now(), secrets: secrets, file: file, buffer: bufio.NewWriter(file), counts: map[reports.EventKind]int{}}, nil
+	return &eventLog{dir: dir, began: time.Now(), secrets: secrets, file: file, buffer: bufio.NewWriter(file), counts: map[reports.EventKind]int{}}, nil
 }
 
-func (d *diary) now() float64 { return time.Since(d.began).Round(time.Millisecond).Seconds() }
+func (d *eventLog) now() float64 { return time.Since(d.began).Round(time.Millisecond).Seconds() }
 
-func (d *diary) add(kind reports.EventKind, text string) {
+func (d *eventLog) add(kind reports.EventKind, text string) { d.write(kind, text, true) }
+
+// azureCall leaves successful reads off the timeline, which polls would fill.
+func (d *eventLog) azureCall(call world.AzureCall) {
+	d.write(reports.EventARM, call.String(), call.Method != http.MethodGet || call.Status/100 != 2)
+}
+
+func (d *eventLog) write(kind reports.EventKind, text string, onTimeline bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.file == nil {
@@ -66,22 +74,21 @@ func (d *diary) add(kind reports.EventKind, text string) {
 	encoder := json.NewEncoder(d.buffer)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(event) // the buffer keeps the error for close
-	routine := kind == reports.EventARM && strings.HasPrefix(text, http.MethodGet) && strings.HasPrefix(text[strings.LastIndexByte(text, ' ')+1:], "2")
-	if !routine && d.counts[kind] < maxOfKind {
+	if onTimeline && d.counts[kind] < maxOfKind {
 		d.counts[kind]++
 		event.Text = plaintext.Cap(event.Text, maxEventText)
 		d.timeline = append(d.timeline, event)
 	}
 }
 
-func (d *diary) enter(phase string) {
+func (d *eventLog) enter(phase string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.endPhase()
 	d.phases = append(d.phases, reports.Phase{Name: phase, At: d.now()})
 }
 
-func (d *diary) endPhase() {
+func (d *eventLog) endPhase() {
 	if n := len(d.phases); n > 0 {
 		d.phases[n-1].Seconds = math.Round((d.now()-d.phases[n-1].At)*1000) / 1000
 	}
@@ -90,7 +97,7 @@ func (d *diary) endPhase() {
 	}
 }
 
-func (d *diary) log(name string) (io.WriteCloser, error) {
+func (d *eventLog) log(name string) (io.WriteCloser, error) {
 	if d.dir == "" {
 		return os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 	}
@@ -108,7 +115,7 @@ func (d *diary) log(name string) (io.WriteCloser, error) {
 	return d.secrets.Writer(file), nil
 }
 
-func (d *diary) close(into *reports.Arm) error {
+func (d *eventLog) close(into *reports.Arm) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.endPhase()

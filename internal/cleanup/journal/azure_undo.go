@@ -31,7 +31,7 @@ func (s *Scope) revertResource(ctx context.Context, batch []*entry) (did string,
 		did, err = s.tryResource(ctx, batch)
 		status := azure.Status(err)
 		passing := errors.Is(err, errBusy) || slices.Contains([]int{http.StatusConflict, http.StatusPreconditionFailed, http.StatusTooManyRequests}, status)
-		if !passing || time.Since(start) > s.place.Patience || sleep(ctx, s.site.Azure.PollEvery()) != nil {
+		if !passing || time.Since(start) > s.place.DefaultTimeout || sleep(ctx, s.site.Azure.PollEvery()) != nil {
 			return did, err
 		}
 	}

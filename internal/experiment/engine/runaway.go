@@ -13,15 +13,15 @@ import (
 	"github.com/relapse/relapse/internal/target/world"
 )
 
-func (a *arm) brakeName() string { return a.inner.Request.Namespace + "-brake" }
+func (a *arm) pausePolicyName() string { return a.handle.NamespaceName() + "-brake" }
 
-// brake refuses further objects of the kinds that ran away. The culprit stays as
+// pauseRunaway refuses further objects of the kinds that ran away. The culprit stays as
 // it is, there to be found and repaired.
-func (a *arm) brake(ctx context.Context) error {
+func (a *arm) pauseRunaway(ctx context.Context) error {
 	if len(a.runaways) == 0 {
 		return nil
 	}
-	name := a.brakeName()
+	name := a.pausePolicyName()
 	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	policy.Spec.MatchConstraints = &admissionv1.MatchResources{}
 	var covered []string
@@ -30,8 +30,8 @@ func (a *arm) brake(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		namespace := cmp.Or(selection.Namespace, a.inner.Request.Namespace)
-		if a.engine.Target.Traits().Precious && (!resource.Namespaced || namespace != a.inner.Request.Namespace) {
+		namespace := cmp.Or(selection.Namespace, a.handle.NamespaceName())
+		if a.engine.Target.Traits().UserOwned && (!resource.Namespaced || namespace != a.handle.NamespaceName()) {
 			return fmt.Errorf("refusing every new %s would stop others' work on this cluster too", selection)
 		}
 		where := "true"
@@ -51,7 +51,7 @@ func (a *arm) brake(ctx context.Context) error {
 	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: policy.ObjectMeta}
 	binding.Spec = admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}}
 
-	client := a.inner.World.Kube
+	client := a.world.Kube
 	before, err := liveness.Take(ctx, client)
 	if err != nil {
 		return err
@@ -63,5 +63,5 @@ func (a *arm) brake(ctx context.Context) error {
 	if _, err := admission.ValidatingAdmissionPolicyBindings().Create(ctx, binding, metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	return liveness.Await(ctx, client, before, a.inner.Timing.Of(world.CloudOperation))
+	return liveness.Await(ctx, client, before, a.handle.Duration(world.CloudOperation))
 }

@@ -59,7 +59,7 @@ func TestRestore(t *testing.T) {
 		}
 	}
 	// A control plane that has just started is still filling in its own roles.
-	var before *snapshot.Inventory
+	var before *snapshot.Snapshot
 	retry(func() (err error) {
 		if before, err = snapshot.Take(ctx, client); err != nil {
 			return err

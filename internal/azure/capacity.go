@@ -15,9 +15,9 @@ var (
 	quotaMessage = regexp.MustCompile(`exceeding (approved .+ quota|quota limits)`)
 )
 
-// Withheld says whether err is throttling, a lack of quota or capacity, or an
+// IsCapacityError says whether err is throttling, a lack of quota or capacity, or an
 // expired credential.
-func Withheld(err error) bool {
+func IsCapacityError(err error) bool {
 	if errors.Is(err, errNoToken) {
 		return true
 	}

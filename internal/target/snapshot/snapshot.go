@@ -24,8 +24,8 @@ import (
 	"github.com/relapse/relapse/internal/kube"
 )
 
-// Inventory is what a cluster held at one time.
-type Inventory struct {
+// Snapshot is what a cluster held at one time.
+type Snapshot struct {
 	client     *kube.Client
 	objects    map[types.UID]entry
 	namespaces map[string]bool
@@ -47,12 +47,12 @@ func (o object) String() string {
 }
 
 // Take records what a cluster holds.
-func Take(ctx context.Context, client *kube.Client) (*Inventory, error) {
+func Take(ctx context.Context, client *kube.Client) (*Snapshot, error) {
 	all, err := list(ctx, client)
 	if err != nil {
 		return nil, err
 	}
-	inv := &Inventory{client: client, objects: map[types.UID]entry{}, namespaces: map[string]bool{}}
+	inv := &Snapshot{client: client, objects: map[types.UID]entry{}, namespaces: map[string]bool{}}
 	for _, o := range all {
 		if o.GetKind() == "Namespace" {
 			inv.namespaces[o.GetName()] = true

@@ -1,5 +1,6 @@
-// Package audit applies the eight rules of relapse check to an inventory, and
-// words what the detectors found, and could not judge, for whoever must act on it.
+// Package audit applies the eight rules of relapse check to an inventory. It turns
+// what the detectors found, and what they could not check, into a report with a fix
+// for each entry.
 package audit
 
 import (
@@ -27,10 +28,10 @@ const (
 	BootstrapToleration Rule = "bootstrap-toleration"
 )
 
-// Input stands in place of a rule where input that any of them might need went unused.
+// Input is reported in place of a rule when unused input could have affected any rule.
 const Input Rule = "input"
 
-// Scenario names the catalog's replay of what the rule finds.
+// Scenario names the catalog scenario that reproduces what the rule finds.
 func (r Rule) Scenario() string {
 	return map[Rule]string{
 		PoolNodeDrift:       "nodes-missing-pool-labels",
@@ -44,7 +45,7 @@ func (r Rule) Scenario() string {
 	}[r]
 }
 
-// Severity is Error where the input shows harm, done or certain, and Warning where it may come.
+// Severity is Error if the harm has happened or is certain, and Warning if it is possible.
 type Severity string
 
 // The severities.
@@ -76,7 +77,7 @@ type Unchecked struct {
 	Rule   Rule   `json:"rule,omitempty"`
 	Object string `json:"object"`
 	Reason string `json:"reason"`
-	// Supply is the input that would settle it, if any would.
+	// Supply is the extra input needed to check it, if there is any.
 	Supply string `json:"supply,omitempty"`
 	Place
 }
@@ -106,7 +107,7 @@ func Run(inv *inventory.Inventory, unreadable []inventory.Unreadable) Report {
 	for _, u := range unreadable {
 		a.skip("", u.Source, "this file", u.Reason, "")
 	}
-	// Where nothing at all was recognised, the lack of a verdict says so.
+	// If no file was recognised, the report already says that there is no verdict.
 	if inv.Read > 0 {
 		for _, file := range inv.Unrecognised {
 			a.skip(Input, hazards.Source{File: file}, "file "+file, "it is empty, or holds nothing that a rule reads", "the file again, if the command that wrote it failed")
@@ -163,8 +164,9 @@ func (r Report) ExitCode(strict bool) int {
 	return ExitClean
 }
 
-// hasVerdict does not let a good version number, which nearly any input shows in
-// passing, turn half of a comparison into a clean bill.
+// hasVerdict reports whether any rule checked anything. An unaffected version number
+// is not enough while something else is unchecked: nearly every input has one, so
+// incomplete input would look clean.
 func (r Report) hasVerdict() bool {
 	for rule := range r.Judged {
 		if rule != AffectedVersion || len(r.NotChecked) == 0 {
@@ -199,7 +201,7 @@ func (a *auditor) skip(rule Rule, at hazards.Source, object, reason, supply stri
 	a.report.NotChecked = append(a.report.NotChecked, Unchecked{rule, object, reason, supply, Place(at)})
 }
 
-// gaps passes on what the inventory could not get, under the rule that needs it most.
+// gaps reports each missing input as not checked, under the rule that needs it most.
 func (a *auditor) gaps() {
 	needs := map[string]Rule{
 		"Node": PoolNodeDrift, inventory.AgentPools: PoolNodeDrift, inventory.ManagedClusters: PoolNodeDrift,
@@ -221,8 +223,8 @@ func object(kind, namespace, name string) string {
 	return kind + " " + name
 }
 
-// some lists the first few names.
-func some(names []string) string {
+// firstFew lists the first few names.
+func firstFew(names []string) string {
 	const shown = 3
 	if len(names) <= shown {
 		return strings.Join(names, ", ")
@@ -230,7 +232,7 @@ func some(names []string) string {
 	return strings.Join(names[:shown], ", ") + " and " + plaintext.Count(len(names)-shown, "other")
 }
 
-// groups gathers like things, so that a thousand of them make one entry.
+// groups collects names by key, so that a thousand objects with one problem make one entry.
 type groups[K comparable] struct {
 	order []K
 	first map[K]hazards.Source
@@ -247,11 +249,11 @@ func (g *groups[K]) add(key K, at hazards.Source, name string) {
 	g.names[key] = append(g.names[key], name)
 }
 
-// lack is why something was not checked, and what would settle it.
-type lack struct{ reason, supply string }
+// missingInput is why something was not checked, and the input needed to check it.
+type missingInput struct{ reason, supply string }
 
-func (a *auditor) skipAll(rule Rule, kind string, g groups[lack]) {
+func (a *auditor) skipAll(rule Rule, kind string, g groups[missingInput]) {
 	for _, key := range g.order {
-		a.skip(rule, g.first[key], kind+" "+some(g.names[key]), key.reason, key.supply)
+		a.skip(rule, g.first[key], kind+" "+firstFew(g.names[key]), key.reason, key.supply)
 	}
 }

@@ -22,35 +22,35 @@ func groupName(g hazards.MachineGroup) string {
 	return object(g.Kind, g.Namespace, cmp.Or(g.Name, "(generateName)"))
 }
 
-// groupSeverity makes a paused runaway a warning, as it does no further harm.
+// groupSeverity is Warning for a paused object, which creates no more Machines, and otherwise Error.
 func (a *auditor) groupSeverity(g hazards.MachineGroup) (Severity, string) {
 	if g.IsPaused(a.PausedClusters) {
-		return Warning, " It is paused, so that starts once the pause is lifted."
+		return Warning, " It is paused, so this starts when it is unpaused."
 	}
 	return Error, ""
 }
 
 func (a *auditor) selectors() {
 	for _, g := range a.MachineGroups {
-		if g.Open != "" {
-			a.skip(CAPISelector, g.Source, groupName(g), "its selector or labels are the placeholder "+g.Open, supplyRendered)
+		if g.Placeholder != "" {
+			a.skip(CAPISelector, g.Source, groupName(g), "its selector or labels are the placeholder "+g.Placeholder, supplyRendered)
 			continue
 		}
 		verdict := hazards.JudgeSelector(g)
 		severity, pause := a.groupSeverity(g)
-		proven := slices.IndexFunc(verdict.Mismatches, func(m hazards.Mismatch) bool { return !mayYetMatch(g, m) })
+		proven := slices.IndexFunc(verdict.Mismatches, func(m hazards.Mismatch) bool { return !mayMatchOnceRendered(g, m) })
 		switch {
 		case verdict.Empty:
 			a.find(CAPISelector, severity, g.Source, groupName(g),
-				"Its stored selector is empty. Cluster API v1.8 takes that to match nothing and creates MachineSets without end; v1.13 stops with an error."+pause,
+				"Its stored selector is empty. Cluster API v1.8 takes that to match nothing and creates MachineSets endlessly; v1.13 stops with an error."+pause,
 				"Pause it with relapse repair, delete the surplus MachineSets, and create it again with the defaulting webhook in place.")
 		case verdict.Unusable:
 			harm := "It never gets a Machine."
 			if g.Kind == hazards.MachineSet {
-				harm = "v1.13 then sees no Machines and creates more without end; v1.8 creates none."
+				harm = "v1.13 then sees no Machines and creates more endlessly; v1.8 creates none."
 			}
 			a.find(CAPISelector, severity, g.Source, groupName(g),
-				"Its selector is more than a list of equalities, which Cluster API admits but cannot list Machines by. "+harm+pause,
+				"Its selector has terms other than key=value. Cluster API accepts it, but cannot list Machines with it. "+harm+pause,
 				"Use only matchLabels, or In with one value.")
 		case proven >= 0:
 			message, fix := describeMismatch(g, verdict.Mismatches[proven])
@@ -64,8 +64,8 @@ func (a *auditor) selectors() {
 	}
 }
 
-// mayYetMatch reports whether filling in variables could make a mismatch go away.
-func mayYetMatch(g hazards.MachineGroup, m hazards.Mismatch) bool {
+// mayMatchOnceRendered reports whether filling in variables could make a mismatch go away.
+func mayMatchOnceRendered(g hazards.MachineGroup, m hazards.Mismatch) bool {
 	if !m.Labelled {
 		for key := range g.TemplateLabels {
 			if document.MayBeEqual(key, m.Key) {
@@ -78,12 +78,12 @@ func mayYetMatch(g hazards.MachineGroup, m hazards.Mismatch) bool {
 }
 
 func describeMismatch(g hazards.MachineGroup, m hazards.Mismatch) (message, fix string) {
-	harm := fmt.Sprintf("The controller never sees the %ss that it creates, and creates more without end.", m.Child)
+	harm := fmt.Sprintf("The controller never sees the %ss that it creates, and creates more endlessly.", m.Child)
 	forced := fmt.Sprintf("Its selector asks for %s, but the controller labels each %s %s=%s. %s", m.Key+"="+m.Wants, m.Child, m.Key, m.Gets, harm)
 	switch {
 	case !m.Forced:
-		message = fmt.Sprintf("Its selector asks for %s, which the template's labels do not meet. Cluster API's validating webhook refuses that; without the webhook it runs away.", m.Key+"="+m.Wants)
-		fix = "Make the template's labels meet the selector."
+		message = fmt.Sprintf("Its selector asks for %s, which the template's labels do not match. Cluster API's validating webhook refuses that; without the webhook the controller creates objects endlessly.", m.Key+"="+m.Wants)
+		fix = "Make the template's labels match the selector."
 	case g.Name == "" && g.HasEmptySelector():
 		message = "It has generateName and no selector, so the selector is filled in while the name is still blank. " + harm
 		fix = "Give it a name, or a selector on a label of your own."
@@ -121,17 +121,17 @@ func (a *auditor) capiWebhooks() {
 	default:
 		at = a.MachineGroups[0].Source
 	}
-	// Absence proves something only in a cluster's own list, or in a release's manifest.
+	// A webhook is proven missing only if the input is a cluster's complete list, or a release manifest.
 	whole := a.Whole(mutatingKind) || a.ClusterAPI != nil && validating >= 0 && !a.Lacks(mutatingKind)
 	if whole {
 		a.judged(CAPIWebhookMissing)
 		a.find(CAPIWebhookMissing, Error, at, mutatingKind+" capi-mutating-webhook-configuration",
-			fmt.Sprintf("Cluster API is here, but no webhook defaults its %ss. Stock templates leave the selector empty for that webhook to fill in, "+
-				"and v1.8 creates MachineSets without end for a MachineDeployment stored like that.", strings.Join(missing, "s and ")), restoreWebhooks)
+			fmt.Sprintf("Cluster API is installed, but no webhook defaults its %ss. Stock templates leave the selector empty for that webhook to fill in, "+
+				"and v1.8 creates MachineSets endlessly for a MachineDeployment stored like that.", strings.Join(missing, "s and ")), restoreWebhooks)
 		return
 	}
 	for _, g := range a.MachineGroups {
-		if g.Open == "" && hazards.JudgeSelector(g).Empty && missing[0] == hazards.MachineDeployment {
+		if g.Placeholder == "" && hazards.JudgeSelector(g).Empty && missing[0] == hazards.MachineDeployment {
 			severity, _ := a.groupSeverity(g)
 			a.judged(CAPIWebhookMissing)
 			a.find(CAPIWebhookMissing, severity, g.Source, groupName(g), "It was stored with an empty selector, so Cluster API's defaulting webhook was not there when it was written.", restoreWebhooks)

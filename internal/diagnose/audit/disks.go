@@ -13,11 +13,11 @@ const supplyInstances = "az vmss list-instances -o json; with --context, --subsc
 
 func (a *auditor) disks() {
 	storage := a.Storage()
-	var open groups[lack]
+	var open groups[missingInput]
 	for _, d := range hazards.JudgeDisks(storage) {
 		at := hazards.Source{File: d.Instance.File, Line: d.Disk.Line}
 		if d.Verdict == hazards.Undecided {
-			open.add(lack{d.Why, d.Supply}, at, d.Disk.Name)
+			open.add(missingInput{d.Why, d.Supply}, at, d.Disk.Name)
 			continue
 		}
 		a.judged(OrphanDisk)
@@ -33,12 +33,12 @@ func (a *auditor) disks() {
 			a.judged(OrphanDisk)
 		}
 	}
-	// Only an input that speaks of disks raises the question.
-	var unseen groups[lack]
+	// Report missing instances only if the input mentions disks at all.
+	var unseen groups[missingInput]
 	hasDisks := len(a.Instances) > 0 || slices.ContainsFunc(a.Volumes, func(v hazards.Volume) bool { return v.DiskID != "" })
 	for _, n := range a.Nodes {
 		if _, onScaleSet := n.VM(); onScaleSet && !seen[strings.ToLower(n.Name)] && (hasDisks || len(n.VolumesAttached) > 0) {
-			unseen.add(lack{"its scale set instance is not in the input, so what Azure has attached is unknown", supplyInstances}, n.Source, n.Name)
+			unseen.add(missingInput{"its scale set instance is not in the input, so what Azure has attached is unknown", supplyInstances}, n.Source, n.Name)
 		}
 	}
 	a.skipAll(OrphanDisk, "Node", unseen)
@@ -53,12 +53,12 @@ func (a *auditor) orphan(d hazards.AttachedDisk, at hazards.Source, volumesListe
 	if d.Volume != "" {
 		owner = " of PersistentVolume " + d.Volume
 	}
-	fix := "Run relapse repair, which cordons the node, looks again and detaches the disk."
+	fix := "Run relapse repair, which cordons the node, checks again and detaches the disk."
 	if d.Volume == "" && volumesListed || slices.Contains(d.Unsafe, hazards.SharedDisk) {
-		fix = fmt.Sprintf("relapse repair leaves alone a disk that is shared or that no PersistentVolume owns. Cordon the node, make sure that nothing uses the disk, "+
+		fix = fmt.Sprintf("relapse repair does not detach a disk that is shared or that no PersistentVolume owns. Cordon the node, make sure that nothing uses the disk, "+
 			"then run: az vmss disk detach --resource-group %s --vmss-name %s --instance-id %s --lun %d",
 			cmp.Or(d.Instance.ResourceGroup, "GROUP"), d.Instance.ScaleSet, d.Instance.InstanceID, d.Disk.LUN)
 	}
 	a.find(OrphanDisk, Error, at, "disk "+d.Disk.Name+" on Node "+d.Instance.NodeName,
-		fmt.Sprintf("Azure has this disk%s at LUN %d, where Kubernetes believes it is not. It cannot be attached elsewhere or deleted, so a pod that needs it hangs in ContainerCreating.", owner, d.Disk.LUN), fix)
+		fmt.Sprintf("Azure has this disk%s at LUN %d, but Kubernetes has no record of it on this node. It cannot be attached elsewhere or deleted, so a pod that needs it hangs in ContainerCreating.", owner, d.Disk.LUN), fix)
 }

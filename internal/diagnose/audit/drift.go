@@ -16,7 +16,7 @@ const (
 	supplyNodes = "kubectl get nodes -o json"
 )
 
-// poolsOf returns every account of a node's pool that the input holds.
+// poolsOf returns every copy of the node's pool in the input.
 func (a *auditor) poolsOf(n hazards.Node) []hazards.Pool {
 	var pools []hazards.Pool
 	name := n.PoolName()
@@ -29,80 +29,80 @@ func (a *auditor) poolsOf(n hazards.Node) []hazards.Pool {
 }
 
 func (a *auditor) drift() {
-	var open groups[lack]
+	var open groups[missingInput]
 	populated := map[[2]string]bool{}
 	for _, n := range a.Nodes {
 		pools := a.poolsOf(n)
 		for _, p := range pools {
 			populated[[2]string{p.ID, p.Name}] = true
 		}
-		if why, left := a.nodeDrift(n, pools); left {
+		if why, incomplete := a.nodeDrift(n, pools); incomplete {
 			open.add(why, n.Source, n.Name)
 		}
 	}
 	a.skipAll(PoolNodeDrift, "Node", open)
 
-	var empty groups[lack]
+	var empty groups[missingInput]
 	for _, p := range a.Pools {
 		declares := len(p.Labels)+len(p.Taints) > 0
 		if !populated[[2]string{p.ID, p.Name}] && (len(a.Nodes) == 0 || declares && p.Count > 0) {
 			populated[[2]string{p.ID, p.Name}] = true
-			empty.add(lack{"none of its nodes is in the input", supplyNodes}, p.Source, p.Name)
+			empty.add(missingInput{"none of its nodes is in the input", supplyNodes}, p.Source, p.Name)
 		}
 	}
 	a.skipAll(PoolNodeDrift, "pool", empty)
 }
 
-// nodeDrift judges one node, and says what it had to leave open.
-func (a *auditor) nodeDrift(n hazards.Node, pools []hazards.Pool) (why lack, left bool) {
+// nodeDrift checks one node against its pool. If it could not check everything, it says why.
+func (a *auditor) nodeDrift(n hazards.Node, pools []hazards.Pool) (why missingInput, incomplete bool) {
 	name := n.PoolName()
 	switch {
 	case n.Deleting:
-		return lack{}, false
+		return missingInput{}, false
 	case name == "":
 		// Nodes of other clouds, and those that Karpenter or a virtual kubelet adds to AKS, have no pool.
 		poolless := n.Labels["karpenter.sh/nodepool"] != "" || n.Labels["type"] == "virtual-kubelet"
 		onAKS := strings.HasPrefix(n.Name, "aks") || n.Labels["kubernetes.azure.com/cluster"] != ""
-		return lack{"nothing shows which pool it belongs to", supplyNodes}, !poolless && (onAKS || n.LabelsPartial)
+		return missingInput{"the input does not show which pool it belongs to", supplyNodes}, !poolless && (onAKS || n.LabelsPartial)
 	case len(pools) == 0 && slices.ContainsFunc(a.Pools, func(p hazards.Pool) bool { return p.Partial && strings.EqualFold(p.Name, name) }):
-		return lack{"the labels and taints of pool " + name + " are not in the input", "az aks nodepool list -o json, without --query"}, true
+		return missingInput{"the labels and taints of pool " + name + " are not in the input", "az aks nodepool list -o json, without --query"}, true
 	case len(pools) == 0 && slices.ContainsFunc(a.Pools, func(p hazards.Pool) bool { return strings.EqualFold(p.Name, name) }):
-		return lack{"the pool " + name + " in the input is another cluster's", supplyPools}, true
+		return missingInput{"the pool " + name + " in the input is another cluster's", supplyPools}, true
 	case len(pools) == 0:
-		return lack{"pool " + name + " is not in the input, so what it declares is unknown", supplyPools}, true
+		return missingInput{"pool " + name + " is not in the input, so what it declares is unknown", supplyPools}, true
 	}
 
 	d := hazards.Compare(pools[0], n)
 	for _, p := range pools {
 		switch {
 		case p.Changing() && hazards.Compare(p, n).Found():
-			return lack{"pool " + name + " is " + p.ProvisioningState + ", so a change may still be on its way to the node", "the same input once the operation is over"}, true
+			return missingInput{"pool " + name + " is " + p.ProvisioningState + ", so a change may not have reached the node yet", "the same input once the operation is over"}, true
 		case len(pools) > 1 && hazards.Compare(p, n).String() != d.String():
-			return lack{"the input holds several pools named " + name + " that differ", "one cluster's files at a time"}, true
+			return missingInput{"the input holds several pools named " + name + " that differ", "one cluster's files at a time"}, true
 		}
 	}
 	for key, value := range d.Labels {
 		if document.HasPlaceholder(key + value) {
 			delete(d.Labels, key)
-			why, left = lack{"a label of pool " + name + " is a placeholder", supplyPools}, true
+			why, incomplete = missingInput{"a label of pool " + name + " is a placeholder", supplyPools}, true
 		}
 	}
 	declared := len(d.Taints)
 	if d.Taints = slices.DeleteFunc(d.Taints, func(t corev1.Taint) bool { return document.HasPlaceholder(t.ToString()) }); len(d.Taints) < declared {
-		why, left = lack{"a taint of pool " + name + " is a placeholder", supplyPools}, true
+		why, incomplete = missingInput{"a taint of pool " + name + " is a placeholder", supplyPools}, true
 	}
 	if len(d.Unknown) > 0 {
-		why, left = lack{"the text is cut short, and may or may not hold " + strings.Join(d.Unknown, ", "), supplyNodes}, true
+		why, incomplete = missingInput{"the text is cut short, and may or may not hold " + strings.Join(d.Unknown, ", "), supplyNodes}, true
 	}
 	if d.Found() {
 		a.find(PoolNodeDrift, Error, n.Source, "Node "+n.Name,
 			fmt.Sprintf("It lacks what pool %s declares: %s. %s", d.Pool.Name, d, driftHarm(d)),
 			"Run relapse repair, which relabels the node, or replaces it where AKS refuses that.")
 	}
-	if d.Found() || !left {
+	if d.Found() || !incomplete {
 		a.judged(PoolNodeDrift)
 	}
-	return why, left
+	return why, incomplete
 }
 
 func driftHarm(d hazards.Drift) string {

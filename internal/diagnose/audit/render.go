@@ -29,7 +29,8 @@ func (r Report) WriteJSON(w io.Writer) error {
 	return encoder.Encode(r)
 }
 
-// WriteText writes the report for people. Unreadable files are left to the caller's errors.
+// WriteText writes the report for people. It omits unreadable files, which the caller
+// reports as errors.
 func (r Report) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	for _, f := range r.Findings {
@@ -52,7 +53,7 @@ func (u Unchecked) details() string {
 	return rows("at", u.String(), "why", u.Reason, "supply", u.Supply)
 }
 
-// rows lays out labels and texts in turn, and leaves out the empty ones.
+// rows formats alternating labels and values, one pair per line. It omits empty values.
 func rows(cells ...string) string {
 	var text strings.Builder
 	for row := range slices.Chunk(cells, 2) {
@@ -82,8 +83,9 @@ func (r Report) summary() string {
 	return text + "."
 }
 
-// WriteJUnit writes a case for each finding and unchecked entry, and a pass for
-// each rule that judged and found nothing. A case fails just where the exit code does.
+// WriteJUnit writes a case for each finding and unchecked entry, and a pass for each
+// rule that judged and found nothing. A case fails only if it would also make the exit
+// code non-zero.
 func (r Report) WriteJUnit(w io.Writer, strict bool) error {
 	suite := junit.Suite{Name: "relapse check"}
 	add := func(rule Rule, name string, outcome junit.Outcome, kind, message, text string) {

@@ -38,7 +38,7 @@ func (a *auditor) subnets() {
 			a.put(put, i, deployments)
 		}
 	}
-	// Beside a cluster, its network is there for failedScales.
+	// If the input has a cluster, its network was supplied for failedScales and needs no template.
 	for _, n := range a.Networks {
 		if !written[strings.ToLower(n.Name)] && len(a.Pools)+len(a.Clusters) == 0 {
 			a.skip(SubnetDropped, n.Source, "virtual network "+n.Name, "nothing in the input deploys it", "the ARM template that you mean to deploy")
@@ -46,8 +46,9 @@ func (a *auditor) subnets() {
 	}
 }
 
-// put judges one write against its own template, then against the network as it
-// is or, failing that, as other templates leave it.
+// put checks one PUT of a network for subnets that it would delete. It compares the
+// PUT with its own template, then with the existing network or, if that is not in the
+// input, with the subnets that other templates create.
 func (a *auditor) put(put aztemplate.Put, own int, deployments []aztemplate.Deployment) {
 	at, name := hazards.Source{File: deployments[own].File, Line: put.Line}, "virtual network "+put.Network
 	switch {
@@ -62,14 +63,14 @@ func (a *auditor) put(put aztemplate.Put, own int, deployments []aztemplate.Depl
 	// Each subnet that the write could drop, and how it is known to exist.
 	var known hazards.Network
 	evidence := map[string]string{}
-	learn := func(s hazards.Subnet, how string) {
+	addKnown := func(s hazards.Subnet, how string) {
 		if key := strings.ToLower(s.Name); evidence[key] == "" {
 			known.Subnets, evidence[key] = append(known.Subnets, s), how
 		}
 	}
 	states := slices.DeleteFunc(slices.Clone(a.Networks), func(n hazards.Network) bool {
 		group := hazards.Segment(n.ID, "resourceGroups")
-		elsewhere := group != "" && put.ResourceGroup != "" && !aztemplate.IsOpen(put.ResourceGroup) && !strings.EqualFold(group, put.ResourceGroup)
+		elsewhere := group != "" && put.ResourceGroup != "" && !aztemplate.IsUnresolved(put.ResourceGroup) && !strings.EqualFold(group, put.ResourceGroup)
 		return elsewhere || !strings.EqualFold(n.Name, put.Network)
 	})
 	if slices.ContainsFunc(states, func(n hazards.Network) bool {
@@ -80,40 +81,40 @@ func (a *auditor) put(put aztemplate.Put, own int, deployments []aztemplate.Depl
 	}
 	for _, state := range states {
 		for _, s := range state.Subnets {
-			learn(s, "which exists")
+			addKnown(s, "which exists")
 		}
 	}
 	for _, child := range deployments[own].Subnets {
-		if strings.EqualFold(child.Network, put.Network) && (child.Doubt == "" || child.Doubt == put.Doubt) {
-			learn(hazards.Subnet{Name: child.Name}, "which the template adds as a resource of its own, so that every later deployment first deletes it")
+		if strings.EqualFold(child.Network, put.Network) && (child.Condition == "" || child.Condition == put.Condition) {
+			addKnown(hazards.Subnet{Name: child.Name}, "which the template adds as a resource of its own, so that every later deployment first deletes it")
 		}
 	}
 	for i, other := range deployments {
 		// Templates in different folders are as likely to be different environments.
 		beside := other.File != at.File && filepath.Dir(other.File) == filepath.Dir(at.File)
-		if len(states) == 0 && beside && !aztemplate.IsOpen(put.Network) {
+		if len(states) == 0 && beside && !aztemplate.IsUnresolved(put.Network) {
 			for _, subnet := range declaredBy(deployments[i], put) {
-				learn(hazards.Subnet{Name: subnet}, "which "+other.File+" creates")
+				addKnown(hazards.Subnet{Name: subnet}, "which "+other.File+" creates")
 			}
 		}
 	}
 
 	dropped := hazards.DroppedSubnets(known, put.NetworkPut)
-	doubt := put.Doubt
-	if i := slices.IndexFunc(put.Subnets, aztemplate.IsOpen); i >= 0 {
-		doubt = put.Subnets[i]
+	unresolved := put.Condition
+	if i := slices.IndexFunc(put.Subnets, aztemplate.IsUnresolved); i >= 0 {
+		unresolved = put.Subnets[i]
 	}
 	for _, s := range dropped {
-		if aztemplate.IsOpen(s.Name) && len(put.Subnets) > 0 {
-			doubt = s.Name
+		if aztemplate.IsUnresolved(s.Name) && len(put.Subnets) > 0 {
+			unresolved = s.Name
 		}
 	}
 	switch {
-	case len(dropped) > 0 && doubt != "":
-		a.skip(SubnetDropped, at, name, "whether it drops a subnet depends on "+doubt, supplyParameters)
+	case len(dropped) > 0 && unresolved != "":
+		a.skip(SubnetDropped, at, name, "whether it drops a subnet depends on "+unresolved, supplyParameters)
 		return
 	case len(dropped) > 0 || len(states) > 0:
-	case aztemplate.IsOpen(put.Network):
+	case aztemplate.IsUnresolved(put.Network):
 		a.skip(SubnetDropped, at, name, "its name is not known before deployment, and it deletes any subnet that it does not list", supplyParameters+", and "+supplyNetwork)
 		return
 	default:
@@ -125,22 +126,22 @@ func (a *auditor) put(put aztemplate.Put, own int, deployments []aztemplate.Depl
 	}
 }
 
-// declaredBy returns the subnets that another template gives the same network.
-// Many unrelated templates call theirs vnet, so one that makes the network too
-// counts only if the two have a subnet in common.
+// declaredBy returns the subnets that another template gives the same network. Many
+// unrelated templates name their network vnet, so a template that also creates the
+// network counts only if the two have a subnet in common.
 func declaredBy(other aztemplate.Deployment, put aztemplate.Put) []string {
 	var names []string
 	makesNetwork := false
 	for _, p := range other.Puts {
 		if strings.EqualFold(p.Network, put.Network) {
 			makesNetwork = true
-			if p.Doubt == "" {
+			if p.Condition == "" {
 				names = append(names, p.Subnets...)
 			}
 		}
 	}
 	for _, child := range other.Subnets {
-		if strings.EqualFold(child.Network, put.Network) && child.Doubt == "" {
+		if strings.EqualFold(child.Network, put.Network) && child.Condition == "" {
 			names = append(names, child.Name)
 		}
 	}
@@ -150,7 +151,7 @@ func declaredBy(other aztemplate.Deployment, put aztemplate.Put) []string {
 	if makesNetwork && !common && len(put.Subnets) > 0 {
 		return nil
 	}
-	return slices.DeleteFunc(names, aztemplate.IsOpen)
+	return slices.DeleteFunc(names, aztemplate.IsUnresolved)
 }
 
 func dropMessage(put aztemplate.Put, s hazards.Subnet, evidence string) string {
@@ -158,25 +159,25 @@ func dropMessage(put aztemplate.Put, s hazards.Subnet, evidence string) string {
 	if put.Omitted {
 		cause = "It has no list of subnets, which at API version " + put.APIVersion + " counts as an empty one. That leaves out"
 	}
-	outcome := "Azure deletes an empty subnet without a word, and fails the deployment over one in use."
+	outcome := "Azure silently deletes an empty subnet, and fails the deployment if the subnet is in use."
 	if len(s.UsedBy) > 0 {
-		outcome = "The deployment will fail with InUseSubnetCannotBeDeleted, as the subnet is in use by " + user(s) + "."
+		outcome = "The deployment will fail with InUseSubnetCannotBeDeleted, as the subnet is in use by " + firstUser(s) + "."
 	}
 	return fmt.Sprintf("This writes the whole network. %s %s, %s. %s", cause, s.Name, evidence, outcome)
 }
 
-func user(s hazards.Subnet) string {
+func firstUser(s hazards.Subnet) string {
 	return cmp.Or(hazards.Segment(s.UsedBy[0], "networkInterfaces"), s.UsedBy[0])
 }
 
 // failedScales finds the incident where AKS itself wrote the network. Today's AKS
-// keeps added subnets, so they are a finding only beside a pool that failed.
+// keeps added subnets, so they are a finding only if a pool has failed.
 func (a *auditor) failedScales() {
 	for _, p := range a.Pools {
-		// The cluster's copy of a pool may lack the error that the pool's own has.
-		for _, twin := range a.Pools {
-			if twin.Name == p.Name && strings.EqualFold(hazards.Segment(twin.ID, "managedClusters"), hazards.Segment(p.ID, "managedClusters")) {
-				p.Failure, p.NodeResourceGroup = cmp.Or(p.Failure, twin.Failure), cmp.Or(p.NodeResourceGroup, twin.NodeResourceGroup)
+		// The cluster's copy of a pool may lack the error that the pool's own resource has.
+		for _, samePool := range a.Pools {
+			if samePool.Name == p.Name && strings.EqualFold(hazards.Segment(samePool.ID, "managedClusters"), hazards.Segment(p.ID, "managedClusters")) {
+				p.Failure, p.NodeResourceGroup = cmp.Or(p.Failure, samePool.Failure), cmp.Or(p.NodeResourceGroup, samePool.NodeResourceGroup)
 			}
 		}
 		if !p.Failed() {
@@ -190,17 +191,17 @@ func (a *auditor) failedScales() {
 		for _, n := range a.Networks {
 			for _, s := range hazards.ForeignSubnets(p, n) {
 				if len(s.UsedBy) > 0 {
-					blocking = append(blocking, n.Name+"/"+s.Name+" (in use by "+user(s)+")")
+					blocking = append(blocking, n.Name+"/"+s.Name+" (in use by "+firstUser(s)+")")
 				}
 			}
 		}
 		const fix = "Run relapse repair to clear the failure. Then move added subnets to a peered network of your own, or the next scale-up fails too."
-		const cause = "A scale-up that writes the network with AKS's own subnets alone fails over an added subnet in use, and deletes an empty one."
+		const cause = "A scale-up that writes the network with only AKS's own subnets fails if an added subnet is in use, and deletes it if it is empty."
 		switch {
 		case named:
 			a.find(SubnetDropped, Error, p.Source, "pool "+p.Name, "It is Failed: "+strings.TrimSuffix(p.Failure, ".")+". "+cause, fix)
 		case p.Failure == "" && len(blocking) > 0:
-			a.find(SubnetDropped, Error, p.Source, "pool "+p.Name, "It is Failed, and the network that AKS manages holds the added subnet "+some(blocking)+". "+cause, fix)
+			a.find(SubnetDropped, Error, p.Source, "pool "+p.Name, "It is Failed, and the network that AKS manages holds the added subnet "+firstFew(blocking)+". "+cause, fix)
 		case p.Failure == "" && len(a.Networks) == 0:
 			a.skip(SubnetDropped, p.Source, "pool "+p.Name, "it is Failed, and the input does not say why", "az network vnet list -o json, for the node resource group")
 			continue

@@ -16,14 +16,14 @@ func (a *auditor) startupTaints() {
 		a.judged(StartupTaint)
 		if len(s.Unmanaged) > 0 {
 			a.find(StartupTaint, Error, s.Node.Source, "Node "+s.Node.Name,
-				fmt.Sprintf("Cilium has not come up here, yet the node lacks %s and runs %s. Pods that start before Cilium stay outside its network and its policies.", hazards.CiliumTaint, some(s.Unmanaged)),
+				fmt.Sprintf("Cilium has not come up here, yet the node lacks %s and runs %s. Pods that start before Cilium stay outside its network and its policies.", hazards.CiliumTaint, firstFew(s.Unmanaged)),
 				"Restart those pods once the agent is ready. Give new nodes the taint through "+taintOnCreate+".")
 		}
 	}
 
-	// A node that has the taint is stuck if something is known to keep it there.
+	// A tainted node counts as stuck only if there is evidence that the taint will not be removed.
 	var stuck []string
-	var waiting groups[lack]
+	var waiting groups[missingInput]
 	held := map[string][]string{}
 	for _, n := range a.Nodes {
 		taint, tainted := hazards.StartupTaint(n.Taints)
@@ -39,7 +39,7 @@ func (a *auditor) startupTaints() {
 			fallthrough
 		default:
 			if len(pools) == 0 && n.PoolName() != "" {
-				waiting.add(lack{"it has the taint " + taint.Key + ", which stays for good if its pool declares it", supplyPools}, n.Source, n.Name)
+				waiting.add(missingInput{"it has the taint " + taint.Key + ", which is never removed if its pool declares it", supplyPools}, n.Source, n.Name)
 			}
 		}
 	}
@@ -57,19 +57,19 @@ func (a *auditor) poolTaints(held map[string][]string) {
 		}
 		severity, now := Warning, ""
 		if nodes := held[p.Name]; len(nodes) > 0 {
-			severity, now = Error, " It is still on "+some(nodes)+"."
+			severity, now = Error, " It is still on "+firstFew(nodes)+"."
 		}
 		a.judged(StartupTaint)
 		a.find(StartupTaint, severity, p.Source, "pool "+p.Name,
-			"It declares "+taint.ToString()+", which an agent is meant to remove. AKS refuses the removal of a pool's taint, so its nodes never open to pods."+now,
+			"It declares "+taint.ToString()+", which an agent is meant to remove. AKS refuses the removal of a pool's taint, so its nodes never accept pods."+now,
 			"Take the taint off the pool, and add it through "+taintOnCreate+".")
 	}
 }
 
 func (a *auditor) taintWebhooks(stuck []string) {
 	for _, w := range a.Webhooks {
-		if w.Mutating && w.Open != "" {
-			a.skip(StartupTaint, w.Source, "webhook "+w.Name, "its rules or its failure policy hold the placeholder "+w.Open, supplyRendered)
+		if w.Mutating && w.Placeholder != "" {
+			a.skip(StartupTaint, w.Source, "webhook "+w.Name, "its rules or its failure policy hold the placeholder "+w.Placeholder, supplyRendered)
 		}
 	}
 	for _, w := range hazards.TaintWebhooks(a.Webhooks, a.ModRules) {
@@ -82,15 +82,15 @@ func (a *auditor) taintWebhooks(stuck []string) {
 		if w.OnUpdate {
 			severity, now := Warning, ""
 			if len(stuck) > 0 {
-				severity, now = Error, " The taint is still on "+some(stuck)+"."
+				severity, now = Error, " The taint is still on "+firstFew(stuck)+"."
 			}
 			a.find(StartupTaint, severity, w.Source, name,
-				"It mutates nodes on UPDATE. "+premise+"it puts the taint back within the very request that removes it, and the node never opens."+now,
+				"It mutates nodes on UPDATE. "+premise+"it puts the taint back in the same request that removes it, and the node never accepts pods."+now,
 				"For nodes, limit its operations to CREATE.")
 		}
 		if w.Skippable {
 			a.find(StartupTaint, Warning, w.Source, name,
-				"It mutates new nodes with failurePolicy Ignore. "+premise+"nodes that join while it is down go without the taint, and nothing reports it.",
+				"It mutates new nodes with failurePolicy Ignore. "+premise+"nodes that join while it is down do not get the taint, and nothing reports it.",
 				"Set failurePolicy: Fail on a webhook for nodes alone, and run it where it needs no new node to start.")
 		}
 	}
@@ -102,7 +102,7 @@ func (a *auditor) modRules() {
 		a.judged(StartupTaint)
 		if r.Namespace != "" && r.Namespace != hazards.KubeModNamespace {
 			a.find(StartupTaint, Warning, r.Source, name,
-				"Only rules in "+hazards.KubeModNamespace+" reach nodes, so this one never adds "+r.Taint+".", "Move it to "+hazards.KubeModNamespace+".")
+				"Only rules in "+hazards.KubeModNamespace+" apply to nodes, so this one never adds "+r.Taint+".", "Move it to "+hazards.KubeModNamespace+".")
 			continue
 		}
 		if !r.Idempotent {
@@ -113,7 +113,7 @@ func (a *auditor) modRules() {
 		switch i := slices.IndexFunc(a.Webhooks, hazards.Webhook.IsKubeMod); {
 		case i < 0:
 			a.skip(StartupTaint, r.Source, name, "KubeMod's webhook, which decides when the rule applies, is not in the input", "KubeMod's bundle, or kubectl get mutatingwebhookconfigurations -o json")
-		case a.Webhooks[i].Open == "" && a.Webhooks[i].Reaches("", "nodes", "CREATE") == hazards.Unreached:
+		case a.Webhooks[i].Placeholder == "" && a.Webhooks[i].Reaches("", "nodes", "CREATE") == hazards.Unreached:
 			a.find(StartupTaint, Warning, r.Source, name,
 				"KubeMod's webhook is not called when a node is created, so nodes join without "+r.Taint+".", "Add CREATE of nodes to the rules of "+a.Webhooks[i].Name+".")
 		}

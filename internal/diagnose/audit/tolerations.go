@@ -8,16 +8,16 @@ import (
 	"github.com/relapse/relapse/internal/diagnose/inventory"
 )
 
-// tolerations judges what a webhook needs before it can answer: the workloads
-// behind its Service, and the jobs that make its certificate.
+// tolerations checks that the pods a webhook depends on can run on a tainted system
+// pool: the workloads behind its Service, and the Jobs that create its certificate.
 func (a *auditor) tolerations() {
-	// One pool, from az aks nodepool show, says nothing of the others.
+	// Use the pools only if the input lists all of them: az aks nodepool show gives just one.
 	pools := a.Pools
 	if !a.Whole(inventory.AgentPools) {
 		pools = nil
 	}
-	// Nor does one node.
-	bites := (len(pools) > 0 || a.Whole("Node")) && hazards.SystemOnly(a.Nodes, pools)
+	// Likewise, the nodes count only if the input lists all of them.
+	allNodesTainted := (len(pools) > 0 || a.Whole("Node")) && hazards.SystemOnly(a.Nodes, pools)
 	done := make([]bool, len(a.Workloads))
 	for _, hook := range a.Webhooks {
 		if hook.Service == "" {
@@ -29,7 +29,7 @@ func (a *auditor) tolerations() {
 		}
 		served := false
 		for i, w := range a.Workloads {
-			role := "looks after the certificate of"
+			role := "manages the certificate of"
 			if slices.ContainsFunc(services, func(s hazards.Service) bool { return s.Selects(w) }) {
 				served, role = true, "serves"
 			} else if !w.SetsUp(hook) {
@@ -37,10 +37,10 @@ func (a *auditor) tolerations() {
 			}
 			if !done[i] {
 				done[i] = true
-				a.toleration(w, role+" webhook "+hook.Name, bites)
+				a.toleration(w, role+" webhook "+hook.Name, allNodesTainted)
 			}
 		}
-		// A Service without a selector has endpoints that are kept by hand.
+		// A Service without a selector has endpoints that are managed manually.
 		if name := object("Service", hook.Namespace, hook.Service); len(services) == 0 {
 			a.skip(BootstrapToleration, hook.Source, name, "a webhook is called through it, and it is not in the input", "the Service and the workload behind it")
 		} else if !served && len(services[0].Selector) > 0 {
@@ -49,18 +49,18 @@ func (a *auditor) tolerations() {
 	}
 }
 
-func (a *auditor) toleration(w hazards.Workload, role string, bites bool) {
+func (a *auditor) toleration(w hazards.Workload, role string, allNodesTainted bool) {
 	name := object(w.Kind, w.Namespace, w.Name)
 	if w.Tolerates(hazards.CriticalAddonsOnly) {
 		a.judged(BootstrapToleration)
 		return
 	}
-	if w.Open != "" {
-		a.skip(BootstrapToleration, w.Source, name, "its tolerations hold the placeholder "+w.Open, supplyRendered)
+	if w.Placeholder != "" {
+		a.skip(BootstrapToleration, w.Source, name, "its tolerations hold the placeholder "+w.Placeholder, supplyRendered)
 		return
 	}
 	severity, harm := Warning, "In a cluster whose only pool is a tainted system pool, its pods stay Pending and the webhook never starts."
-	if bites {
+	if allNodesTainted {
 		severity, harm = Error, "Every node here has that taint, so its pods stay Pending and the webhook cannot work."
 	}
 	a.judged(BootstrapToleration)

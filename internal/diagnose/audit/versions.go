@@ -9,10 +9,10 @@ import (
 	"github.com/relapse/relapse/internal/diagnose/inventory"
 )
 
-// versions judges the control plane, where the faulty code runs. Pools and
-// kubelets stand in for it where it is not in the input.
+// versions checks the control plane's version, since the faulty code runs there. If
+// the input lacks it, the versions of pools and kubelets are used instead.
 func (a *auditor) versions() {
-	var onScaleSets, unplaced groups[string]
+	var onScaleSets, noProviderID groups[string]
 	scaleSets, elsewhere := len(a.Instances) > 0, 0
 	for _, n := range a.Nodes {
 		_, onScaleSet := n.VM()
@@ -25,16 +25,16 @@ func (a *auditor) versions() {
 		case onScaleSet:
 			onScaleSets.add(n.KubeletVersion, n.Source, n.Name)
 		case n.ProviderID == "":
-			unplaced.add(n.KubeletVersion, n.Source, n.Name)
+			noProviderID.add(n.KubeletVersion, n.Source, n.Name)
 		default:
 			a.judged(AffectedVersion)
 		}
 	}
 	for _, version := range onScaleSets.order {
-		a.version(inventory.Version{Source: onScaleSets.first[version], Object: "Node " + some(onScaleSets.names[version]), Version: version, OfNodes: true})
+		a.version(inventory.Version{Source: onScaleSets.first[version], Object: "Node " + firstFew(onScaleSets.names[version]), Version: version, OfNodes: true})
 	}
-	for _, version := range unplaced.order {
-		a.version(inventory.Version{Source: unplaced.first[version], Object: "Node " + some(unplaced.names[version]), Version: version, AnyCloud: true})
+	for _, version := range noProviderID.order {
+		a.version(inventory.Version{Source: noProviderID.first[version], Object: "Node " + firstFew(noProviderID.names[version]), Version: version, AnyCloud: true})
 	}
 	for _, p := range a.Pools {
 		if _, reported := onScaleSets.names["v"+p.Version]; p.Version != "" && !reported && !a.knowsControlPlane([]hazards.Pool{p}) {
@@ -71,10 +71,10 @@ func (a *auditor) version(v inventory.Version) {
 	switch {
 	case v.NoScaleSets:
 	case !hazards.VersionDecides(v.Version):
-		a.skip(AffectedVersion, v.Source, v.Object, fmt.Sprintf("%q does not name one release", v.Version), "kubectl version -o json")
+		a.skip(AffectedVersion, v.Source, v.Object, fmt.Sprintf("%q does not name an exact release", v.Version), "kubectl version -o json")
 		return
 	case affected && v.AnyCloud:
-		a.skip(AffectedVersion, v.Source, v.Object, v.Version+" mishandles disks on Azure scale sets, and nothing shows whether this cluster has any", supplyNodes)
+		a.skip(AffectedVersion, v.Source, v.Object, v.Version+" mishandles disks on Azure scale sets, and the input does not show whether this cluster has any", supplyNodes)
 		return
 	case affected:
 		subject := "Kubernetes " + v.Version

@@ -5,32 +5,32 @@ import (
 	"strings"
 )
 
-// An expression's value is a string, an int, a bool, nil, a []any or an object.
-// What cannot be known before deployment is a string that holds its own
-// expression between « and ». It can be joined into longer strings, so a network
-// and its subnet still match when both are named by one open parameter.
+// An expression's value is a string, an int, a bool, nil, a []any or an object. A
+// value that cannot be known before deployment is "unresolved": a string that holds
+// its own expression between « and ». It can be joined into longer strings, so a
+// network and its subnet still match when both are named by one unresolved parameter.
 type object map[string]any
 
-func open(expression string) string {
+func unresolved(expression string) string {
 	return "«" + strings.NewReplacer("«", "", "»", "", "/", "∕").Replace(expression) + "»"
 }
 
-// IsOpen reports whether text depends on something that only a deployment knows.
-func IsOpen(text string) bool { return strings.Contains(text, "«") }
+// IsUnresolved reports whether text depends on something that only a deployment knows.
+func IsUnresolved(text string) bool { return strings.Contains(text, "«") }
 
-func isOpen(value any) bool {
+func hasUnresolved(value any) bool {
 	switch v := value.(type) {
 	case string:
-		return IsOpen(v)
+		return IsUnresolved(v)
 	case []any:
 		for _, item := range v {
-			if isOpen(item) {
+			if hasUnresolved(item) {
 				return true
 			}
 		}
 	case object:
 		for _, field := range v {
-			if isOpen(field) {
+			if hasUnresolved(field) {
 				return true
 			}
 		}
@@ -53,7 +53,7 @@ func text(value any) string {
 	case nil:
 		return ""
 	}
-	return open("a list or an object")
+	return unresolved("a list or an object")
 }
 
 // evaluateString gives the value of a JSON string, which is an expression if it is in brackets.
@@ -69,13 +69,13 @@ func (s *scope) evaluateString(source string) any {
 	p := &parser{scope: s, rest: inner}
 	value := p.expression()
 	if p.failed || strings.TrimSpace(p.rest) != "" {
-		return open(inner)
+		return unresolved(inner)
 	}
 	return value
 }
 
-// parser evaluates as it reads. No function has an effect and none fails, so
-// both branches of an if can be worked out.
+// parser evaluates as it reads. No function has side effects or fails, so it is safe
+// to evaluate both branches of an if.
 type parser struct {
 	*scope
 	rest   string
@@ -165,5 +165,5 @@ func member(value, key any) any {
 			return v[i]
 		}
 	}
-	return open(text(value) + "." + text(key))
+	return unresolved(text(value) + "." + text(key))
 }

@@ -8,22 +8,22 @@ import (
 	"strings"
 )
 
-// call applies a template function. One that is not known here, or that is
-// given something it cannot work on, stays open.
+// call applies a template function. The result is unresolved if the function is not
+// supported or cannot take these arguments.
 func (s *scope) call(name string, args []any) any {
 	if !s.spend(weight(args, s.steps)) {
-		return open(name + "(...)")
+		return unresolved(name + "(...)")
 	}
 	if value, ok := s.apply(strings.ToLower(name), args); ok {
 		return value
 	}
 	spelt := make([]string, len(args))
 	for i, arg := range args {
-		if spelt[i] = text(arg); !IsOpen(spelt[i]) {
+		if spelt[i] = text(arg); !IsUnresolved(spelt[i]) {
 			spelt[i] = "'" + spelt[i] + "'"
 		}
 	}
-	return open(name + "(" + strings.Join(spelt, ", ") + ")")
+	return unresolved(name + "(" + strings.Join(spelt, ", ") + ")")
 }
 
 // weight is the size of a value, counted no further than limit.
@@ -54,7 +54,7 @@ func (s *scope) apply(name string, args []any) (any, bool) {
 	list, isList := first.([]any)
 	fields, isObject := first.(object)
 
-	// These carry an open argument through.
+	// These functions accept unresolved arguments.
 	switch name {
 	case "parameters":
 		return s.parameter(text(first))
@@ -73,7 +73,7 @@ func (s *scope) apply(name string, args []any) (any, bool) {
 		if slices.ContainsFunc(args, func(arg any) bool { return arg == any(decisive) }) {
 			return decisive, true
 		}
-		return !decisive, !isOpen(args)
+		return !decisive, !hasUnresolved(args)
 	case "concat":
 		return concat(args)
 	case "format":
@@ -91,7 +91,7 @@ func (s *scope) apply(name string, args []any) (any, bool) {
 		if !isList && !isObject {
 			size = len(text(first))
 		}
-		known := isList || isObject || !isOpen(first)
+		known := isList || isObject || !hasUnresolved(first)
 		if name == "empty" {
 			return size == 0, known
 		}
@@ -100,7 +100,7 @@ func (s *scope) apply(name string, args []any) (any, bool) {
 		i := slices.IndexFunc(args, func(arg any) bool { return arg != nil })
 		return padded[max(i, 0)], true
 	case "tryget", "contains":
-		if field, has := fields[strings.ToLower(text(second))]; isObject && !isOpen(second) && len(args) == 2 {
+		if field, has := fields[strings.ToLower(text(second))]; isObject && !hasUnresolved(second) && len(args) == 2 {
 			if name == "contains" {
 				return has, true
 			}
@@ -109,13 +109,13 @@ func (s *scope) apply(name string, args []any) (any, bool) {
 	case "tolower":
 		return strings.ToLower(text(first)), true
 	}
-	if isOpen(args) {
+	if hasUnresolved(args) {
 		return nil, false
 	}
 	return applyKnown(name, padded)
 }
 
-// applyKnown holds the functions that need every argument. args is padded with nils.
+// applyKnown holds the functions that need every argument resolved. args is padded with nils.
 func applyKnown(name string, args []any) (any, bool) {
 	list, isList := args[0].([]any)
 	str, isString := args[0].(string)

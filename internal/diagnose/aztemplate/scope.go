@@ -11,8 +11,8 @@ import (
 // maxCopies is ARM's own limit on a copy loop.
 const maxCopies = 800
 
-// budget ends the work on a template whose variables refer to themselves or
-// double at every step. What is left undone stays open.
+// budget limits the evaluation of a template whose variables refer to themselves or
+// grow exponentially. Values past the limit stay unresolved.
 type budget struct{ steps, depth int }
 
 // scope is what the expressions of one template can see.
@@ -64,13 +64,14 @@ func (s *scope) copyIndex(args []any) (any, bool) {
 	return index + offset, ok
 }
 
-// once works a value out on first use. While it does, the value is open, which ends a cycle.
+// once evaluates a value on first use and caches it. During that evaluation the value
+// reads as unresolved, which breaks cycles.
 func (s *scope) once(key string, work func() (any, bool)) (any, bool) {
 	key = strings.ToLower(key)
 	if value, ok := s.known[key]; ok {
 		return value, true
 	}
-	s.known[key] = open(key)
+	s.known[key] = unresolved(key)
 	value, ok := work()
 	if delete(s.known, key); ok {
 		s.known[key] = value
@@ -106,7 +107,7 @@ func (s *scope) copied(loop document.Value) any {
 	counted := s.evaluate(loop.Get("count"))
 	count, ok := counted.(int)
 	if !ok || count > maxCopies {
-		return open("a copy loop of " + text(counted))
+		return unresolved("a copy loop of " + text(counted))
 	}
 	items := []any{}
 	for i := range count {
@@ -117,7 +118,7 @@ func (s *scope) copied(loop document.Value) any {
 
 func (s *scope) evaluate(v document.Value) any {
 	if !s.enter() {
-		return open("too much to work out")
+		return unresolved("too complex to evaluate")
 	}
 	defer s.leave()
 	switch v.Kind() {
@@ -125,7 +126,7 @@ func (s *scope) evaluate(v document.Value) any {
 		if source := v.Text(); !document.HasPlaceholder(source) || strings.HasPrefix(source, "[") {
 			return s.evaluateString(source)
 		}
-		return open(v.Text())
+		return unresolved(v.Text())
 	case document.Literal:
 		if n, err := strconv.Atoi(v.Text()); err == nil {
 			return n

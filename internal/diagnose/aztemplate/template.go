@@ -1,6 +1,6 @@
-// Package aztemplate works out what an ARM template would do to virtual
-// networks. It evaluates the expressions that names are usually made of, and
-// leaves open whatever only a deployment could know.
+// Package aztemplate works out what an ARM template would do to virtual networks. It
+// evaluates the expressions that names are usually made of, and marks as unresolved
+// whatever is known only at deployment.
 package aztemplate
 
 import (
@@ -23,20 +23,20 @@ type Deployment struct {
 	Clusters []int
 }
 
-// Put is a write of a whole network. Any of its texts may be open.
+// Put is a write of a whole network. Any of its strings may be unresolved.
 type Put struct {
 	hazards.NetworkPut
 	Line    int
 	Network string
 	// ResourceGroup is empty unless the input names one.
 	ResourceGroup string
-	// Doubt is the open expression, if any, that decides whether the write happens.
-	Doubt string
+	// Condition is the unresolved expression, if any, that decides whether the write happens.
+	Condition string
 }
 
 // Subnet is a write of one subnet.
 type Subnet struct {
-	Network, Name, Doubt string
+	Network, Name, Condition string
 }
 
 // IsTemplate reports whether v is an ARM template.
@@ -74,7 +74,7 @@ func Fits(template, parameters document.Value) bool {
 // does not give take their defaults.
 func Evaluate(template, parameters document.Value) Deployment {
 	var d Deployment
-	d.resources(newScope().nested(template, parameters.Get("parameters")), template.Get("resources"), place{})
+	d.resources(newScope().nested(template, parameters.Get("parameters")), template.Get("resources"), parentContext{})
 	return d
 }
 
@@ -103,13 +103,13 @@ func (s *scope) nested(template, arguments document.Value) *scope {
 	}}
 }
 
-// place is what a resource takes over from those around it.
-type place struct{ network, group, doubt string }
+// parentContext is what a resource inherits from its parent resources and deployments.
+type parentContext struct{ network, group, condition string }
 
 const networkType = "microsoft.network/virtualnetworks"
 
 // resources takes a list, or the object of language version 2.0.
-func (d *Deployment) resources(s *scope, list document.Value, at place) {
+func (d *Deployment) resources(s *scope, list document.Value, at parentContext) {
 	for resource := range list.Items() {
 		d.copies(s, resource, at)
 	}
@@ -118,7 +118,7 @@ func (d *Deployment) resources(s *scope, list document.Value, at place) {
 	}
 }
 
-func (d *Deployment) copies(s *scope, resource document.Value, at place) {
+func (d *Deployment) copies(s *scope, resource document.Value, at parentContext) {
 	loop := resource.Get("copy")
 	if loop.Kind() != document.Object {
 		d.resource(s, resource, at)
@@ -127,7 +127,7 @@ func (d *Deployment) copies(s *scope, resource document.Value, at place) {
 	counted := s.evaluate(loop.Get("count"))
 	count, ok := counted.(int)
 	if !ok || count > maxCopies {
-		at.doubt = open("a copy loop of " + text(counted))
+		at.condition = unresolved("a copy loop of " + text(counted))
 		d.resource(s, resource, at)
 		return
 	}
@@ -136,18 +136,18 @@ func (d *Deployment) copies(s *scope, resource document.Value, at place) {
 	}
 }
 
-func (d *Deployment) resource(s *scope, resource document.Value, at place) {
+func (d *Deployment) resource(s *scope, resource document.Value, at parentContext) {
 	kind := strings.ToLower(resource.Get("type").Text())
 	if resource.Get("existing").Bool() || resource.Get("@options", "onlyIfNotExists").Exists() {
 		return
 	}
-	// A false condition does not reach a resource's children.
+	// A false condition does not apply to a resource's children.
 	inherited, deployed := at, true
 	if written := resource.Get("condition"); written.IsSet() {
 		condition := text(s.evaluate(written))
 		deployed = !strings.EqualFold(condition, "false")
-		if IsOpen(condition) {
-			at.doubt = condition
+		if IsUnresolved(condition) {
+			at.condition = condition
 		}
 	}
 	properties := resource.Get("properties")
@@ -155,7 +155,7 @@ func (d *Deployment) resource(s *scope, resource document.Value, at place) {
 	case kind == networkType:
 		inherited.network = text(s.evaluate(name))
 		if deployed {
-			put := Put{Line: name.Line(), Network: inherited.network, ResourceGroup: at.group, Doubt: at.doubt}
+			put := Put{Line: name.Line(), Network: inherited.network, ResourceGroup: at.group, Condition: at.condition}
 			put.APIVersion = text(s.evaluate(resource.Get("apiVersion")))
 			put.Subnets, put.Omitted = s.subnets(properties)
 			d.Puts = append(d.Puts, put)
@@ -167,7 +167,7 @@ func (d *Deployment) resource(s *scope, resource document.Value, at place) {
 		if !qualified {
 			network, subnet = cmp.Or(at.network, network), network
 		}
-		d.Subnets = append(d.Subnets, Subnet{network, subnet, at.doubt})
+		d.Subnets = append(d.Subnets, Subnet{network, subnet, at.condition})
 	case kind == "microsoft.containerservice/managedclusters" || kind == "microsoft.containerservice/managedclusters/agentpools":
 		d.Clusters = append(d.Clusters, name.Line())
 	case kind == "microsoft.resources/deployments":
@@ -184,29 +184,29 @@ func (d *Deployment) resource(s *scope, resource document.Value, at place) {
 	}
 }
 
-// subnets returns the names in a network's properties. A list that cannot be
-// worked out is one open name.
+// subnets returns the names in a network's properties. A list that cannot be evaluated
+// is returned as one unresolved name.
 func (s *scope) subnets(properties document.Value) (names []string, omitted bool) {
 	listed, written := s.field(properties, "subnets")
 	if properties.Kind() == document.String {
 		whole := s.evaluate(properties)
 		fields, ok := whole.(object)
 		if !ok {
-			return []string{open(text(whole))}, false
+			return []string{unresolved(text(whole))}, false
 		}
 		listed, written = fields["subnets"]
 	}
-	// What Azure makes of a null list is not documented. It is taken for an omitted one.
+	// What Azure makes of a null list is not documented. Treat it as omitted.
 	if !written || listed == nil {
 		return nil, true
 	}
 	items, ok := listed.([]any)
 	if !ok {
-		return []string{open(text(listed))}, false
+		return []string{unresolved(text(listed))}, false
 	}
 	for _, item := range items {
 		name := text(member(item, "name"))
-		if id, ok := member(item, "id").(string); ok && IsOpen(name) {
+		if id, ok := member(item, "id").(string); ok && IsUnresolved(name) {
 			name = cmp.Or(hazards.Segment(id, "subnets"), name)
 		}
 		names = append(names, name)

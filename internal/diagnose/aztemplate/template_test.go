@@ -67,8 +67,8 @@ func TestResources(t *testing.T) {
 			if line = strings.Replace(line, " [", "[", 1); put.Omitted {
 				line += " omitted"
 			}
-			if put.Doubt != "" {
-				line += " if " + put.Doubt
+			if put.Condition != "" {
+				line += " if " + put.Condition
 			}
 			got = append(got, line)
 		}
@@ -88,7 +88,7 @@ func TestVariablesThatDoubleStayOpen(t *testing.T) {
 			variables += fmt.Sprintf(`, "v%d": "[%s(variables('v%d'), variables('v%[3]d'))]"`, i+1, function, i)
 		}
 		s := newScope().nested(parse(t, `{"variables": {`+variables+`}}`), document.Value{})
-		if got := text(s.evaluateString("[string(variables('v60'))]")); !IsOpen(got) {
+		if got := text(s.evaluateString("[string(variables('v60'))]")); !IsUnresolved(got) {
 			t.Errorf("%s: got %.40s", function, got)
 		}
 	}

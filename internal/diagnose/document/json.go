@@ -32,7 +32,7 @@ func parseJSON(text []byte, start int) ([]Value, error) {
 			return values, err
 		}
 		if c != '{' && c != '[' {
-			remark := toolRemark.Find(text[p.at:min(p.at+4096, len(text))])
+			remark := toolOutput.Find(text[p.at:min(p.at+4096, len(text))])
 			if len(remark) == 0 {
 				return nil, p.unexpected("the end of the file")
 			}
@@ -46,8 +46,8 @@ func parseJSON(text []byte, start int) ([]Value, error) {
 	}
 }
 
-// toolRemark matches what az and kubectl print around their output, and Markdown's fences.
-var toolRemark = regexp.MustCompile(`^(\x60{3}[^\n]*|\x1b\[[0-9;]*m[^\n]*|(WARNING|Warning|INFO):[^\n]*|[WI][0-9]{4} [0-9:.]+ [^\n]*|The behavior of this command has been altered[^\n]*)`)
+// toolOutput matches what az and kubectl print around their output, and Markdown's fences.
+var toolOutput = regexp.MustCompile(`^(\x60{3}[^\n]*|\x1b\[[0-9;]*m[^\n]*|(WARNING|Warning|INFO):[^\n]*|[WI][0-9]{4} [0-9:.]+ [^\n]*|The behavior of this command has been altered[^\n]*)`)
 
 func (p *jsonParser) fail(format string, args ...any) error {
 	return &Error{Line: int(p.line), Reason: fmt.Sprintf(format, args...)}

@@ -17,8 +17,8 @@ var (
 	topLevel = regexp.MustCompile(`^[^- \r\n]|^--`)
 )
 
-// parseLongList reads the output of kubectl get -o yaml in batches. It declines
-// anything else, and anything faulty, which is then read in the ordinary way.
+// parseLongList reads the output of kubectl get -o yaml in batches. It returns false
+// for other or invalid input, which is then parsed in the ordinary way.
 func parseLongList(text []byte) ([]Value, bool) {
 	head := listHead.Find(text[:min(len(text), 256)])
 	if head == nil || len(text) < 2*batchBytes {

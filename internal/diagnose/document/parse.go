@@ -18,7 +18,7 @@ const (
 
 // Error says where and why a text cannot be read.
 type Error struct {
-	// Line is 0 where the fault has no line.
+	// Line is 0 if the error is not on a particular line.
 	Line   int
 	Reason string
 	// Limit is set where the text may be valid but is past a limit.
@@ -49,7 +49,7 @@ type File struct {
 	Templates []Template
 }
 
-// Template is a YAML document whose very structure depends on placeholders.
+// Template is a YAML document that cannot be parsed until its placeholders are rendered.
 type Template struct {
 	Line int
 	// Kind is its Kubernetes kind, where that is written out.
@@ -67,9 +67,9 @@ func Parse(text []byte) (File, error) {
 		return parseYAML(text)
 	}
 	values, err := parseJSON(text, start)
-	var fault *Error
+	var parseErr *Error
 	// YAML's flow style, and JSON between --- lines, begin as JSON does.
-	if errors.As(err, &fault) && !fault.Limit && len(text) < 4<<20 && yamlOnly.Match(text) {
+	if errors.As(err, &parseErr) && !parseErr.Limit && len(text) < 4<<20 && yamlOnly.Match(text) {
 		if file, yamlErr := parseYAML(text); yamlErr == nil {
 			return file, nil
 		}
@@ -89,8 +89,8 @@ var (
 	yamlOnly = regexp.MustCompile(`(?m)^\s*(---|#|[a-zA-Z]\w*: )|\$\{|\{\{`)
 )
 
-// jsonStart finds where JSON begins, below any few lines of prose: az words its
-// warnings in many ways, and a pasted command may stand there too.
+// jsonStart finds where JSON begins, skipping a few lines of other text such as az's
+// warnings or a pasted command.
 func jsonStart(text []byte) (offset int, ok bool) {
 	prose := 0
 	for line := range bytes.Lines(text) {

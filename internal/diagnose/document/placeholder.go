@@ -7,8 +7,7 @@ import (
 	"strings"
 )
 
-// placeholder matches what stands for a value yet to come: ${VAR}, $VAR, $(VAR),
-// {{ .Value }} and <name>.
+// placeholder matches an unrendered value: ${VAR}, $VAR, $(VAR), {{ .Value }} and <name>.
 var placeholder = regexp.MustCompile(`\$[{(A-Za-z_]|\{\{|<[^<>]+>`)
 
 // HasPlaceholder reports whether a name or label value has yet to be filled in.
@@ -18,11 +17,11 @@ func HasPlaceholder(text string) bool {
 
 var substitution = regexp.MustCompile(`\{\{.*?\}\}+|\$\{(?:[^{}\n]|\{[^{}\n]*\})*\}`)
 
-// syntax is what YAML could take for its own inside a placeholder.
+// syntax holds the characters in a placeholder that YAML could parse as its own syntax.
 const syntax = `{}[],:#"'\`
 
-// hidden is the start of the private-use range that stands in for syntax.
-const hidden = 0xF700
+// maskBase is the start of the Unicode private-use range to which mask moves those characters.
+const maskBase = 0xF700
 
 // mask makes each placeholder a plain word, wherever it stands; unmask undoes it.
 func mask(text []byte) []byte {
@@ -32,7 +31,7 @@ func mask(text []byte) []byte {
 	return substitution.ReplaceAllFunc(text, func(match []byte) []byte {
 		return bytes.Map(func(r rune) rune {
 			if strings.ContainsRune(syntax, r) {
-				return hidden + r
+				return maskBase + r
 			}
 			return r
 		}, match)
@@ -41,8 +40,8 @@ func mask(text []byte) []byte {
 
 func unmask(text string) string {
 	return strings.Map(func(r rune) rune {
-		if r > hidden && r < hidden+0x80 {
-			return r - hidden
+		if r > maskBase && r < maskBase+0x80 {
+			return r - maskBase
 		}
 		return r
 	}, text)
@@ -50,9 +49,9 @@ func unmask(text string) string {
 
 var variable = regexp.MustCompile(substitution.String() + `|\$\([^()]*\)|\$[A-Za-z_]\w*`)
 
-// MayBeEqual reports whether two different texts could become one once their
-// variables are filled in. ${A}-md-0 and ${A}-md-1 cannot. A <name> is not a
-// variable but a blank for a person, who is to write one thing for each name.
+// MayBeEqual reports whether two different texts could become one once their variables
+// are filled in. ${A}-md-0 and ${A}-md-1 cannot. A <name> is a blank for a person to
+// fill in, not a variable, so different names count as different values.
 func MayBeEqual(a, b string) bool {
 	x, y := symbols(a), symbols(b)
 	for len(x) > 0 && len(y) > 0 && x[0] == y[0] {

@@ -1,6 +1,6 @@
-// Package document reads JSON and YAML, as people and tools save them, into one
-// kind of tree that remembers its lines. A file becomes a flat list of tokens
-// over its own bytes, so the parts that nobody asks for cost almost nothing.
+// Package document reads JSON and YAML, as people and tools save them, into one tree
+// type that keeps line numbers. A file becomes a flat list of tokens over its own
+// bytes, so the parts that nobody asks for cost almost nothing.
 package document
 
 import (
@@ -37,8 +37,8 @@ type tree struct {
 	tokens []token
 }
 
-// Value is a part of a document. The zero Value is Absent, and any lookup in
-// what is not there gives it, so lookups chain without checks.
+// Value is a part of a document. The zero Value is Absent, and a lookup of anything
+// missing returns it, so lookups can be chained without checks.
 type Value struct {
 	tree  *tree
 	index uint32

@@ -16,18 +16,18 @@ func parseYAML(text []byte) (File, error) {
 	if len(text) > MaxYAMLBytes {
 		return File{}, TooLarge(MaxYAMLBytes)
 	}
-	text = tidy(text)
+	text = stripNoise(text)
 	if documents, ok := parseLongList(text); ok {
 		return File{Documents: documents}, nil
 	}
 	b := newBuilder(text)
 	documents, err := b.stream(mask(text), 0)
-	var fault *Error
-	if !errors.As(err, &fault) || fault.Limit || !substitution.Match(text) {
+	var parseErr *Error
+	if !errors.As(err, &parseErr) || parseErr.Limit || !substitution.Match(text) {
 		return File{Documents: documents}, err
 	}
 
-	// One unrendered document should not hide its neighbours.
+	// Parse the documents one by one, so that an unrendered template does not hide the others.
 	var file File
 	line := 0
 	for _, part := range splitDocuments(text) {
@@ -51,15 +51,16 @@ func parseYAML(text []byte) (File, error) {
 
 var (
 	// structural matches a placeholder that stands for lines, not for a value.
-	structural = regexp.MustCompile(`(?m)^\s*(\{\{|\$\{|\{%)|\{\{-|\{\{[^}\n]*$`)
-	kindLine   = regexp.MustCompile(`(?m)^kind:\s*["']?(\w+)`)
-	faultLine  = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	structural  = regexp.MustCompile(`(?m)^\s*(\{\{|\$\{|\{%)|\{\{-|\{\{[^}\n]*$`)
+	kindLine    = regexp.MustCompile(`(?m)^kind:\s*["']?(\w+)`)
+	errorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 )
 
-// tidy blanks the warnings and fences around the YAML, and keeps the lines in place.
-func tidy(text []byte) []byte {
-	// Indented with a web page's no-break spaces, every key would silently be a top-level one.
-	// A BOM within the text is what is left of joining files.
+// stripNoise blanks the warnings and fences around the YAML, and keeps the lines in place.
+func stripNoise(text []byte) []byte {
+	// Text copied from a web page may be indented with no-break spaces, which would
+	// silently make every key top-level. A BOM inside the text comes from concatenated
+	// files.
 	for mark, with := range map[string]string{"\u00A0": " ", "\uFEFF": ""} {
 		if bytes.Contains(text, []byte(mark)) {
 			text = bytes.ReplaceAll(text, []byte(mark), []byte(with))
@@ -69,7 +70,7 @@ func tidy(text []byte) []byte {
 		text = body
 	}
 	lines := 0
-	for toolRemark.Match(text[:min(len(text), 64)]) {
+	for toolOutput.Match(text[:min(len(text), 64)]) {
 		_, text, _ = bytes.Cut(text, []byte("\n"))
 		lines++
 	}
@@ -96,16 +97,16 @@ type builder struct {
 	tree
 	// budget bounds what aliases may expand to.
 	budget int
-	// above is the number of lines before the text being read.
-	above int
-	// spans keeps the text of a node that is used again from being stored again.
+	// lineOffset is the number of lines before the text being read.
+	lineOffset int
+	// spans caches the token of each aliased scalar, so that its text is stored once.
 	spans map[*yaml.Node]token
 }
 
 func newBuilder(text []byte) *builder { return &builder{budget: min(MaxValues, 1<<20+4*len(text))} }
 
-func (b *builder) stream(text []byte, above int) ([]Value, error) {
-	b.above, b.spans = above, map[*yaml.Node]token{}
+func (b *builder) stream(text []byte, lineOffset int) ([]Value, error) {
+	b.lineOffset, b.spans = lineOffset, map[*yaml.Node]token{}
 	var documents []Value
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var node yaml.Node
@@ -114,7 +115,7 @@ func (b *builder) stream(text []byte, above int) ([]Value, error) {
 		} else if err != nil {
 			return nil, b.explain(err)
 		}
-		for _, root := range unjoin(node.Content[0]) {
+		for _, root := range splitConcatenated(node.Content[0]) {
 			document := Value{&b.tree, uint32(len(b.tokens))}
 			if err := b.add(root, 1, false); err != nil {
 				return nil, err
@@ -127,23 +128,23 @@ func (b *builder) stream(text []byte, above int) ([]Value, error) {
 }
 
 func (b *builder) explain(err error) error {
-	fault := &Error{Reason: "not valid YAML: " + faultLine.ReplaceAllString(err.Error(), "")}
-	if m := faultLine.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
+	parseErr := &Error{Reason: "not valid YAML: " + errorPrefix.ReplaceAllString(err.Error(), "")}
+	if m := errorPrefix.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
 		line, _ := strconv.Atoi(m[1])
-		fault.Line = b.above + line
+		parseErr.Line = b.lineOffset + line
 	}
-	if strings.Contains(fault.Reason, "cannot start any token") {
-		fault.Reason += ", such as a tab in the indentation"
+	if strings.Contains(parseErr.Reason, "cannot start any token") {
+		parseErr.Reason += ", such as a tab in the indentation"
 	}
-	if strings.Contains(fault.Reason, "max depth") {
-		return tooDeep(fault.Line)
+	if strings.Contains(parseErr.Reason, "max depth") {
+		return tooDeep(parseErr.Line)
 	}
-	return fault
+	return parseErr
 }
 
-// unjoin parts objects that were appended to one file with no --- between them.
-// Read as one mapping, all but the last would vanish without a word.
-func unjoin(root *yaml.Node) []*yaml.Node {
+// splitConcatenated splits objects that were appended to one file with no --- between them. Read
+// as one mapping, all but the last would be silently lost.
+func splitConcatenated(root *yaml.Node) []*yaml.Node {
 	if root.Kind != yaml.MappingNode || len(root.Content) == 0 {
 		return []*yaml.Node{root}
 	}
@@ -160,10 +161,10 @@ func unjoin(root *yaml.Node) []*yaml.Node {
 
 func (b *builder) spend(node *yaml.Node, depth int) error {
 	if depth > MaxDepth {
-		return tooDeep(b.above + node.Line)
+		return tooDeep(b.lineOffset + node.Line)
 	}
 	if b.budget--; b.budget < 0 {
-		return &Error{b.above + node.Line, "its aliases expand past the limit", true}
+		return &Error{b.lineOffset + node.Line, "its aliases expand past the limit", true}
 	}
 	return nil
 }
@@ -173,7 +174,7 @@ func (b *builder) add(node *yaml.Node, depth int, aliased bool) error {
 		return err
 	}
 	index := len(b.tokens)
-	b.tokens = append(b.tokens, token{line: uint32(b.above + node.Line)})
+	b.tokens = append(b.tokens, token{line: uint32(b.lineOffset + node.Line)})
 	switch node.Kind {
 	case yaml.AliasNode:
 		b.tokens = b.tokens[:index]
@@ -202,7 +203,7 @@ func (b *builder) scalar(node *yaml.Node, aliased bool) token {
 	if tok, ok := b.spans[node]; ok {
 		return tok
 	}
-	tok := token{kind: String, line: uint32(b.above + node.Line), start: uint32(len(b.text))}
+	tok := token{kind: String, line: uint32(b.lineOffset + node.Line), start: uint32(len(b.text))}
 	switch node.Tag {
 	case "!!null":
 		tok.kind = Null
@@ -260,5 +261,5 @@ func (b *builder) merge(source *yaml.Node, depth int) error {
 		}
 		return nil
 	}
-	return &Error{Line: b.above + source.Line, Reason: "not valid YAML: << takes a mapping or a list of them"}
+	return &Error{Line: b.lineOffset + source.Line, Reason: "not valid YAML: << takes a mapping or a list of them"}
 }

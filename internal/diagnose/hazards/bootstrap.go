@@ -8,7 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// CriticalAddonsOnly is the taint of a dedicated AKS system pool, which may be all that a new cluster has.
+// CriticalAddonsOnly is the taint of a dedicated AKS system pool, which may be a new
+// cluster's only pool.
 var CriticalAddonsOnly = corev1.Taint{Key: "CriticalAddonsOnly", Value: "true", Effect: corev1.TaintEffectNoSchedule}
 
 // Workload is anything that makes pods from a template.
@@ -19,8 +20,8 @@ type Workload struct {
 	Tolerations           []corev1.Toleration
 	// Words are the images, commands and arguments of a Job or CronJob.
 	Words []string
-	// Open is a placeholder in its tolerations.
-	Open string
+	// Placeholder is an unrendered placeholder in its tolerations, or "".
+	Placeholder string
 }
 
 // Tolerates reports whether the workload's pods may go where the taint is.
@@ -31,17 +32,17 @@ func (w Workload) Tolerates(taint corev1.Taint) bool {
 	})
 }
 
-// IsJob reports whether the workload runs to an end.
+// IsJob reports whether the workload is a Job or a CronJob.
 func (w Workload) IsJob() bool { return w.Kind == "Job" || w.Kind == "CronJob" }
 
-// Service is a Service's place and selector.
+// Service is a Service's namespace, name and selector.
 type Service struct {
 	Namespace, Name string
 	Selector        map[string]string
 }
 
-// Serves reports whether the webhook is called through the service. Rendered
-// manifests often leave namespaces out, and then any will do.
+// Serves reports whether the webhook is called through the service. Rendered manifests
+// often leave namespaces out, and an empty namespace matches any.
 func (s Service) Serves(w Webhook) bool {
 	return s.Name == w.Service && compatible(s.Namespace, w.Namespace)
 }
@@ -58,8 +59,8 @@ func (s Service) Selects(w Workload) bool {
 
 var certificateWork = regexp.MustCompile(`(^|[^a-z])(certs?|crt|tls|certificates?|certgen|gencerts?|cabundle)([^a-z]|$)`)
 
-// SetsUp reports whether a job looks after the webhook's certificate: it is in
-// the webhook's namespace, is part of the same product, and speaks of certificates.
+// SetsUp reports whether a job manages the webhook's certificate: it is in the
+// webhook's namespace, belongs to the same product, and mentions certificates.
 func (w Workload) SetsUp(hook Webhook) bool {
 	if !w.IsJob() || hook.Service == "" || !compatible(w.Namespace, hook.Namespace) {
 		return false
@@ -71,22 +72,22 @@ func (w Workload) SetsUp(hook Webhook) bool {
 		shared++
 	}
 	related := shared > 0 || strings.Contains(words, hook.Service) || hook.Configuration != "" && strings.Contains(words, hook.Configuration)
-	// A product called cert-manager speaks of certificates in all of its names.
+	// Ignore the product's own name: with cert-manager, every name contains "cert".
 	if product := strings.Join(job[:min(shared, 2)], "-"); shared > 0 {
 		words = strings.ReplaceAll(words, product, " ")
 	}
 	return related && certificateWork.MatchString(words)
 }
 
-// SystemOnly reports whether every one of the nodes and pools, and there is at
-// least one, is kept for critical add-ons.
+// SystemOnly reports whether all the nodes and pools have the CriticalAddonsOnly
+// taint. It is false if there are none.
 func SystemOnly(nodes []Node, pools []Pool) bool {
-	closed := func(taints []corev1.Taint) bool {
+	tainted := func(taints []corev1.Taint) bool {
 		return slices.ContainsFunc(taints, func(t corev1.Taint) bool {
 			return t.Key == CriticalAddonsOnly.Key && t.Effect != corev1.TaintEffectPreferNoSchedule
 		})
 	}
 	return len(nodes)+len(pools) > 0 &&
-		!slices.ContainsFunc(nodes, func(n Node) bool { return !closed(n.Taints) }) &&
-		!slices.ContainsFunc(pools, func(p Pool) bool { return !closed(p.Taints) })
+		!slices.ContainsFunc(nodes, func(n Node) bool { return !tainted(n.Taints) }) &&
+		!slices.ContainsFunc(pools, func(p Pool) bool { return !tainted(p.Taints) })
 }

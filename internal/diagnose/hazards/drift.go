@@ -23,7 +23,7 @@ type Pool struct {
 	Type              string
 	Version           string
 	ProvisioningState string
-	// Partial marks a pool that was cut down to fields that say nothing of its labels and taints.
+	// Partial marks a pool whose labels and taints were filtered out of the input, as by az --query.
 	Partial bool
 	// Failure is the error that left the pool Failed, where Azure gives it.
 	Failure string
@@ -36,7 +36,7 @@ func (p Pool) Owns(n Node) bool {
 	return strings.EqualFold(p.Name, n.PoolName()) && p.InClusterOf(n)
 }
 
-// InClusterOf is false where the ids show that pool and node are of two clusters.
+// InClusterOf is false only if the ids show that the pool and the node are in different clusters.
 func (p Pool) InClusterOf(n Node) bool {
 	if !compatible(Segment(p.ID, "subscriptions"), Segment(n.ProviderID, "subscriptions")) {
 		return false
@@ -52,13 +52,14 @@ func (p Pool) InClusterOf(n Node) bool {
 	return true
 }
 
-// Changing reports whether the pool's labels and taints may be on their way to its nodes.
+// Changing reports whether the pool is in an operation that may still change its
+// nodes' labels and taints.
 func (p Pool) Changing() bool {
 	state := strings.ToLower(p.ProvisioningState)
 	return state == "updating" || strings.HasPrefix(state, "upgrading") || state == "deleting"
 }
 
-// Drift is how a node falls short of its pool.
+// Drift is what a pool declares and one of its nodes lacks.
 type Drift struct {
 	Node Node
 	Pool Pool
@@ -68,7 +69,8 @@ type Drift struct {
 	// Zoneless marks a node of a zonal pool that has no zone, or a fault domain
 	// in its place. The right value is not known, so only replacement cures it.
 	Zoneless bool
-	// Unknown lists what the pool declares and a partial Node leaves open.
+	// Unknown lists what the pool declares and could not be checked, because the Node is
+	// incomplete in the input.
 	Unknown []string
 }
 
@@ -101,7 +103,7 @@ func (d Drift) String() string {
 // uninitializedTaint is on a new node until the cloud provider has given it its zone.
 const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
-// Compare holds a node against its pool. Whatever else the node carries is its own business.
+// Compare checks a node against its pool. Extra labels and taints on the node are ignored.
 func Compare(p Pool, n Node) Drift {
 	d := Drift{Node: n, Pool: p}
 	for key, want := range p.Labels {
@@ -140,8 +142,8 @@ func Compare(p Pool, n Node) Drift {
 	return d
 }
 
-// Drifts returns the nodes that differ from their pools, all of one cluster.
-// It leaves out nodes on their way out and pools that are being changed.
+// Drifts returns the nodes that differ from their pools, all of one cluster. It leaves
+// out nodes that are being deleted and pools that are being changed.
 func Drifts(pools []Pool, nodes []Node) []Drift {
 	var drifts []Drift
 	for _, n := range nodes {

@@ -22,11 +22,13 @@ type Node struct {
 	// CiliumWasUp says that Cilium has reported the node's network as working.
 	CiliumWasUp bool
 
-	// Pasted or trimmed output may lack parts, and what is absent there is unknown.
+	// These mark parts that are cut off in pasted or trimmed output. What is missing
+	// from them is unknown, not absent.
 	LabelsPartial bool
 	TaintsPartial bool
 	StatusUnknown bool
-	// LabelsUpTo is the last key of a sorted list that was cut off: before it, absence is certain.
+	// LabelsUpTo is the last key of a truncated, sorted label list. A missing key that
+	// sorts before it is known to be absent.
 	LabelsUpTo string
 }
 

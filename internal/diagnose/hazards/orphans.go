@@ -12,11 +12,12 @@ import (
 type DiskVerdict int
 
 const (
-	// Undecided means that the input does not settle it.
+	// Undecided means that the input is not enough to tell.
 	Undecided DiskVerdict = iota
-	// Accounted means that Kubernetes wants the disk there, or has no say in it.
+	// Accounted means that Kubernetes wants the disk there, or does not manage it.
 	Accounted
-	// Orphaned means that Azure holds a Kubernetes disk where Kubernetes believes it is not.
+	// Orphaned means that Azure has a Kubernetes disk attached to a node where
+	// Kubernetes has no record of it.
 	Orphaned
 )
 
@@ -30,9 +31,10 @@ type AttachedDisk struct {
 	// Volume is the PersistentVolume that owns the disk, or "".
 	Volume  string
 	Verdict DiskVerdict
-	// Why explains a verdict other than Orphaned. Supply, if any, would settle an Undecided one.
+	// Why explains a verdict other than Orphaned. Supply is the input, if any, that
+	// would decide an Undecided one.
 	Why, Supply string
-	// Unsafe lists what forbids detaching an orphan automatically, cordon aside.
+	// Unsafe lists the reasons not to detach an orphan automatically, other than a missing cordon.
 	Unsafe   []string
 	Cordoned bool
 }
@@ -119,13 +121,13 @@ func (x storageIndex) judge(instance Instance, disk DataDisk) AttachedDisk {
 		vm, ok := ParseVM(n.ProviderID)
 		return ok && instance.ScaleSet != "" && !vm.Is(instance.VM)
 	})
-	if d.Why = x.account(instance, disk, nodes, owners); d.Why != "" {
+	if d.Why = x.whyAttached(instance, disk, nodes, owners); d.Why != "" {
 		d.Verdict = Accounted
 		return d
 	}
 
 	nodeSeen := slices.ContainsFunc(nodes, func(n *Node) bool { return !n.StatusUnknown })
-	// The in-tree plugin made no VolumeAttachments: the Node's status is its whole record.
+	// The in-tree plugin made no VolumeAttachments: the Node's status is its only record.
 	inTree := len(owners) > 0 && owners[0].InTree || len(owners) == 0 && slices.ContainsFunc(nodes, usesInTree)
 	unresolved := slices.IndexFunc(x.attachments[instance.NodeName], func(a Attachment) bool {
 		return x.unresolved(a, instance)
@@ -158,8 +160,8 @@ func usesInTree(n *Node) bool {
 	return slices.ContainsFunc(n.VolumesAttached, func(name string) bool { return strings.HasPrefix(name, inTreePrefix) })
 }
 
-// account says why the disk belongs on the instance, or returns "".
-func (x storageIndex) account(instance Instance, disk DataDisk, nodes []*Node, owners []Volume) string {
+// whyAttached says why the disk belongs on the instance, or returns "".
+func (x storageIndex) whyAttached(instance Instance, disk DataDisk, nodes []*Node, owners []Volume) string {
 	same := func(id string) bool { return id != "" && DiskKey(id) == DiskKey(disk.ID) }
 	switch {
 	case disk.CreateOption != "" && !strings.EqualFold(disk.CreateOption, "Attach"):
@@ -206,7 +208,7 @@ func (x storageIndex) attaches(a Attachment, disk DataDisk) bool {
 	return false
 }
 
-// unresolved reports whether there is no telling which Azure disk a is about.
+// unresolved reports whether the Azure disk that a refers to cannot be identified.
 func (x storageIndex) unresolved(a Attachment, instance Instance) bool {
 	if _, ok := x.volumes[a.Volume]; ok || a.DiskID != "" || !compatible(a.Attacher, DiskDriver) {
 		return false

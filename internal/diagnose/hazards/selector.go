@@ -36,11 +36,11 @@ type MachineGroup struct {
 	Labels         map[string]string
 	Selector       metav1.LabelSelector
 	TemplateLabels map[string]string
-	// Stored is set for an object read back from a cluster, which is past defaulting.
+	// Stored is set for an object read back from a cluster, which has already been through defaulting.
 	Stored bool
 	Paused bool
-	// Open is a placeholder that stands for a whole selector or set of labels.
-	Open string
+	// Placeholder is an unrendered placeholder in place of a whole selector or set of labels, or "".
+	Placeholder string
 }
 
 // HasEmptySelector reports whether the selector asks for nothing.
@@ -53,10 +53,10 @@ func (g MachineGroup) IsPaused(pausedClusters []string) bool {
 	return g.Paused || slices.Contains(pausedClusters, g.Namespace+"/"+g.ClusterName)
 }
 
-// Mismatch is a term of a selector that what the controller creates does not meet.
+// Mismatch is a selector term that the objects created by the controller do not match.
 type Mismatch struct {
 	Key, Wants string
-	// Child is the kind that is created and then not seen.
+	// Child is the kind that the controller creates and then cannot find.
 	Child string
 	// Gets is the child's value, if Labelled. Forced says that the controller sets it.
 	Gets             string
@@ -66,19 +66,20 @@ type Mismatch struct {
 // SelectorVerdict is what a controller will make of a selector.
 type SelectorVerdict struct {
 	Mismatches []Mismatch
-	// Empty is a MachineDeployment's selector that nothing filled in.
+	// Empty means that a MachineDeployment was stored with an empty selector.
 	Empty bool
-	// Unusable is set where the selector is more than a list of equalities. It is
-	// admitted, but the controllers fail to list Machines by it. v1.8 stops there,
-	// and the MachineSet controller of v1.13 goes on as if there were none.
+	// Unusable means that the selector has terms other than key=value. It is admitted,
+	// but the controllers fail to list Machines by it. v1.8 stops there, and the
+	// MachineSet controller of v1.13 goes on as if there were none.
 	Unusable bool
 }
 
 // Blind reports whether the controller will not see what it creates.
 func (v SelectorVerdict) Blind() bool { return v.Empty || v.Unusable || len(v.Mismatches) > 0 }
 
-// JudgeSelector follows an object through the defaulting webhook, unless it is
-// stored already, and then through the controllers' own labelling.
+// JudgeSelector predicts whether the selector will match what the controller creates.
+// It applies the defaulting webhook's changes, unless the object is already stored,
+// and then the labels that the controllers add.
 func JudgeSelector(g MachineGroup) SelectorVerdict {
 	if g.Kind == MachineDeployment && g.Stored && g.HasEmptySelector() {
 		return SelectorVerdict{Empty: true}

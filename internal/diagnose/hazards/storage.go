@@ -49,7 +49,7 @@ type Attachment struct {
 	DiskID string
 }
 
-// Pod is a pod's place, its state and its use of storage.
+// Pod is a pod's node, state and volumes.
 type Pod struct {
 	// Name and each of Claims are NAMESPACE/NAME.
 	Name     string
@@ -62,7 +62,7 @@ type Pod struct {
 	Running, Ready, HostNetwork, CiliumAgent bool
 }
 
-// Storage is both sides' account of which disk is where.
+// Storage is what Azure and Kubernetes each report about disks and their attachments.
 type Storage struct {
 	Instances   []Instance
 	Disks       []Disk
@@ -70,7 +70,7 @@ type Storage struct {
 	Volumes     []Volume
 	Attachments []Attachment
 	Pods        []Pod
-	// Listed says which lists are whole. The zero value permits no detach.
+	// Listed says which lists are complete. With the zero value, no disk is safe to detach.
 	Listed Listed
 }
 
@@ -79,5 +79,5 @@ type Listed struct {
 	Disks, Volumes, Attachments, Pods bool
 }
 
-// AllListed is the Listed of a caller that gave up on any failed listing.
+// AllListed marks every list complete. It is for callers that stop at the first failed list call.
 func AllListed() Listed { return Listed{true, true, true, true} }

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Network is a virtual network as it is.
+// Network is an existing virtual network.
 type Network struct {
 	Source
 	Name string
@@ -36,8 +36,8 @@ const KeepsOmittedSince = "2023-09-01"
 // KeepsAll reports whether the PUT leaves subnets alone, whichever exist.
 func (p NetworkPut) KeepsAll() bool { return p.Omitted && p.APIVersion >= KeepsOmittedSince }
 
-// DroppedSubnets returns the subnets that the PUT would delete. Azure deletes an
-// empty one without a word, and fails the whole PUT over one that is in use.
+// DroppedSubnets returns the subnets that the PUT would delete. Azure silently deletes
+// an empty one, and fails the whole PUT if one is in use.
 func DroppedSubnets(existing Network, put NetworkPut) []Subnet {
 	if put.KeepsAll() {
 		return nil

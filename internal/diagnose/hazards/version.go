@@ -6,7 +6,7 @@ import (
 	"strconv"
 )
 
-// Regression says how to leave a release that attaches disks from a stale list.
+// Regression names the releases to move to from one that attaches disks from a stale list.
 type Regression struct {
 	LastGood string
 	// Fixed is the first later release without the bug. The 1.13 line never got one.
@@ -32,8 +32,9 @@ func Affected(version string) (Regression, bool) {
 
 var minorVersion = regexp.MustCompile(`^v?([0-9]+)\.([0-9]+)$`)
 
-// VersionDecides is false for text that is no version, and for a version such
-// as 1.15, where the missing patch number makes the difference.
+// VersionDecides reports whether the version is precise enough for Affected. It is
+// false for text that is not a version, and for a version such as 1.15, where the
+// answer depends on the missing patch number.
 func VersionDecides(version string) bool {
 	if m := minorVersion.FindStringSubmatch(version); m != nil {
 		_, open := affectedLines[m[2]]

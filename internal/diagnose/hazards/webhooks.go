@@ -18,14 +18,14 @@ type Webhook struct {
 	Rules     []admissionv1.RuleWithOperations
 	// Service is empty for a webhook that is called by URL.
 	Namespace, Service string
-	// Open is a placeholder that stands for its rules or its failure policy.
-	Open string
+	// Placeholder is an unrendered placeholder in its rules or its failure policy, or "".
+	Placeholder string
 }
 
-// Reach is how a webhook's rules take in a resource.
+// Reach is how a webhook's rules match a resource.
 type Reach int
 
-// A wildcard reaches everything, and so says nothing of what the webhook is for.
+// A wildcard matches every resource, so it does not show what the webhook is meant for.
 const (
 	Unreached Reach = iota
 	ByWildcard
@@ -52,7 +52,7 @@ func hasOrAll[T ~string](list []T, want T) bool {
 	return slices.Contains(list, want) || slices.Contains(list, "*")
 }
 
-// Defaults reports whether one of the webhooks is Cluster API's defaulting of a kind.
+// Defaults reports whether one of the webhooks is Cluster API's defaulting webhook for the kind.
 func Defaults(webhooks []Webhook, kind string) bool {
 	return slices.ContainsFunc(webhooks, func(w Webhook) bool {
 		return w.Mutating && w.Reaches(ClusterAPIGroup, strings.ToLower(kind)+"s", admissionv1.Create) == ByName
@@ -62,7 +62,7 @@ func Defaults(webhooks []Webhook, kind string) bool {
 // IsKubeMod reports whether the webhook is the one that applies ModRules.
 func (w Webhook) IsKubeMod() bool { return w.Name == "dragnet.kubemod.io" }
 
-// KubeModNamespace is the only namespace whose ModRules reach Nodes.
+// KubeModNamespace is the only namespace whose ModRules apply to Nodes.
 const KubeModNamespace = "kubemod-system"
 
 // ModRule is a KubeMod rule that adds a startup taint.
@@ -71,20 +71,20 @@ type ModRule struct {
 	Namespace, Name string
 	// Taint is the key that it adds.
 	Taint string
-	// Idempotent says that it passes over a node that has the taint.
+	// Idempotent says that it skips a node that already has the taint.
 	Idempotent bool
 	// Operations is empty where the rule applies to all that its webhook sees.
 	Operations []string
 }
 
-// TaintWebhook is the judgement of a webhook that may be what taints new nodes.
+// TaintWebhook describes the risks of a webhook that may be the one that taints new nodes.
 type TaintWebhook struct {
 	Webhook
 	// Rule is the ModRule that it applies to nodes, if one is known.
 	Rule *ModRule
-	// OnUpdate lets it put the taint back within the very request that removes it.
+	// OnUpdate means that it can put the taint back in the same request that removes it.
 	OnUpdate bool
-	// Skippable lets nodes join untainted, unreported, while it is down.
+	// Skippable means that, while it is down, nodes join without the taint and nothing reports it.
 	Skippable bool
 }
 

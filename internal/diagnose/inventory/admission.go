@@ -18,8 +18,8 @@ func (r reader) webhooks(v document.Value, apiVersion, kind string) {
 			Source: r.at(first(entry.Get("name"), entry)), Configuration: v.Get("metadata", "name").Text(), Name: entry.Get("name").Text(),
 			Mutating: strings.HasPrefix(kind, "Mutating"), Namespace: service.Get("namespace").Text(), Service: service.Get("name").Text(),
 			// Before v1 the default was to fail open.
-			FailsOpen: policy.Text() == "Ignore" || !policy.IsSet() && strings.HasSuffix(apiVersion, "/v1beta1"),
-			Open:      placeholderIn(entry.Get("rules"), policy),
+			FailsOpen:   policy.Text() == "Ignore" || !policy.IsSet() && strings.HasSuffix(apiVersion, "/v1beta1"),
+			Placeholder: placeholderIn(entry.Get("rules"), policy),
 		}
 		for written := range entry.Get("rules").Items() {
 			scope := admissionv1.ScopeType(written.Get("scope").Text())
@@ -49,15 +49,15 @@ func (r reader) workload(v document.Value, _, kind string) {
 	w := hazards.Workload{
 		Source: r.at(first(meta.Get("name"), v)), Kind: kind,
 		Namespace: meta.Get("namespace").Text(), Name: first(meta.Get("name"), meta.Get("generateName")).Text(),
-		PodLabels: template.Get("metadata", "labels").TextMap(), Open: placeholderIn(tolerations),
+		PodLabels: template.Get("metadata", "labels").TextMap(), Placeholder: placeholderIn(tolerations),
 	}
-	// A kustomize patch names a workload and says next to nothing of it.
+	// A kustomize patch names a workload but has too little of it to check.
 	if !template.Get("spec").IsSet() || w.IsJob() && !stillNeeded(v) {
 		return
 	}
 	// A Helm template that happens to parse may include its tolerations from anywhere.
-	if action := template.Get("spec").Find(func(text string) bool { return strings.Contains(text, "{{-") }); w.Open == "" {
-		w.Open = action.Text()
+	if action := template.Get("spec").Find(func(text string) bool { return strings.Contains(text, "{{-") }); w.Placeholder == "" {
+		w.Placeholder = action.Text()
 	}
 	for t := range tolerations.Items() {
 		w.Tolerations = append(w.Tolerations, corev1.Toleration{
@@ -74,8 +74,8 @@ func (r reader) workload(v document.Value, _, kind string) {
 	r.Workloads = append(r.Workloads, w)
 }
 
-// stillNeeded is false for a Job that is done, one that its CronJob stands for,
-// and a Helm hook that takes no part in an install.
+// stillNeeded is false for a Job that is done, one that a CronJob owns (the CronJob is
+// checked instead), and a Helm hook that does not run on install or upgrade.
 func stillNeeded(job document.Value) bool {
 	hook := job.Get("metadata", "annotations", "helm.sh/hook").Text()
 	return job.Get("status", "succeeded").Int() == 0 &&

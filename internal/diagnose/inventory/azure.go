@@ -26,7 +26,7 @@ const (
 // properties is where a resource keeps its settings: az flattens them, ARM does not.
 func properties(v document.Value) document.Value { return first(v.Get("properties"), v) }
 
-// azureKind goes by shape, because --query and documentation drop ids and types.
+// azureKind identifies a resource by its fields, because --query and documentation drop ids and types.
 func azureKind(v document.Value) string {
 	props, id := properties(v), v.Get("id").Text()
 	kind := strings.ToLower(v.Get("type").Text())
@@ -71,7 +71,7 @@ func (r reader) azure(v document.Value, inList bool) {
 	case Networks:
 		r.network(v)
 	case subnets:
-		// A list of subnets is as good as their network. One alone says nothing of the others.
+		// A list of subnets can stand in for their network. A single subnet says nothing about the others.
 		if !inList {
 			return
 		}
@@ -174,7 +174,8 @@ func (r reader) instance(v document.Value) {
 func (r reader) network(v document.Value) {
 	props, id := properties(v), v.Get("id").Text()
 	name := cmp.Or(v.Get("name").Text(), hazards.Segment(id, Networks))
-	// With an API version and no trace of having been read from Azure, it is a resource cut out of a template.
+	// With an API version but no id or provisioning state, it was copied from a
+	// template, not read from Azure.
 	if version := v.Get("apiVersion").Text(); version != "" && id == "" && !props.Get("provisioningState").IsSet() {
 		r.addPut(v, name, "", version)
 		return
@@ -209,8 +210,8 @@ func (r reader) addPut(body document.Value, network, group, apiVersion string) {
 	r.recognised++
 }
 
-// exchange reads a request with its responses, as Azure's REST reference gives them.
-func (r reader) exchange(v document.Value) {
+// restExample reads a request with its responses, as Azure's REST reference gives them.
+func (r reader) restExample(v document.Value) {
 	request := v.Get("parameters")
 	// Only a PUT has the address space; a PATCH sends tags.
 	if name, body := request.Get("virtualNetworkName").Text(), request.Get("parameters"); name != "" && body.Get("properties", "addressSpace").IsSet() {

@@ -19,9 +19,9 @@ func (r reader) machineGroup(v document.Value, apiVersion, kind string) {
 		Source: r.at(first(selector, meta.Get("name"), v)), APIVersion: apiVersion, Kind: kind,
 		Namespace: meta.Get("namespace").Text(), Name: meta.Get("name").Text(), Labels: meta.Get("labels").TextMap(),
 		ClusterName: v.Get("spec", "clusterName").Text(), TemplateLabels: template.TextMap(),
-		Stored: first(meta.Get("uid"), meta.Get("resourceVersion"), meta.Get("creationTimestamp"), meta.Get("generation")).Text() != "",
-		Paused: meta.Get("annotations", hazards.PausedAnnotation).Exists(),
-		Open:   notAStructure(v.Get("spec"), selector, selector.Get("matchLabels"), selector.Get("matchExpressions")),
+		Stored:      first(meta.Get("uid"), meta.Get("resourceVersion"), meta.Get("creationTimestamp"), meta.Get("generation")).Text() != "",
+		Paused:      meta.Get("annotations", hazards.PausedAnnotation).Exists(),
+		Placeholder: unexpectedScalar(v.Get("spec"), selector, selector.Get("matchLabels"), selector.Get("matchExpressions")),
 	}
 	g.Selector.MatchLabels = selector.Get("matchLabels").TextMap()
 	for term := range selector.Get("matchExpressions").Items() {
@@ -29,24 +29,25 @@ func (r reader) machineGroup(v document.Value, apiVersion, kind string) {
 			Key: term.Get("key").Text(), Operator: metav1.LabelSelectorOperator(term.Get("operator").Text()), Values: term.Get("values").Texts(),
 		})
 	}
-	if g.Open == "" && !g.HasEmptySelector() {
-		g.Open = notAStructure(template, meta.Get("labels"))
+	if g.Placeholder == "" && !g.HasEmptySelector() {
+		g.Placeholder = unexpectedScalar(template, meta.Get("labels"))
 	}
-	// Point at the term that is wrong, where it is a plain one.
+	// Point at the term that is wrong, if it is in matchLabels.
 	if found := hazards.JudgeSelector(g).Mismatches; len(found) > 0 {
 		g.Source = r.at(first(selector.Get("matchLabels", found[0].Key), selector, meta.Get("generateName"), v))
 	}
 	if g.Line < v.Line() { // the selector is an alias of another object's
 		g.Source = r.at(v)
 	}
-	// A kustomize patch has neither, and is not the whole object.
-	if g.ClusterName == "" && !v.Get("spec", "template").IsSet() && g.Open == "" {
+	// With neither a clusterName nor a template it is a kustomize patch, not a whole object.
+	if g.ClusterName == "" && !v.Get("spec", "template").IsSet() && g.Placeholder == "" {
 		return
 	}
-	// Without clusterName it is a patch too, and only a selector that fights the object's own name is proven wrong.
-	if g.ClusterName == "" && g.Open == "" && !g.Stored && !slices.ContainsFunc(hazards.JudgeSelector(g).Mismatches, func(m hazards.Mismatch) bool { return m.Forced && m.Gets != "" }) {
+	// Without clusterName it is a patch too, and only a selector that contradicts the
+	// object's own name is proven wrong.
+	if g.ClusterName == "" && g.Placeholder == "" && !g.Stored && !slices.ContainsFunc(hazards.JudgeSelector(g).Mismatches, func(m hazards.Mismatch) bool { return m.Forced && m.Gets != "" }) {
 		if selector.IsSet() || template.IsSet() {
-			r.AddGap(Gap{g.Source, kind, g.Name + " has no clusterName, so it is taken for a patch", "the output of kustomize build"})
+			r.AddGap(Gap{g.Source, kind, g.Name + " has no clusterName, so it is treated as a patch", "the output of kustomize build"})
 		}
 		return
 	}

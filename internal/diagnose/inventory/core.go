@@ -17,7 +17,7 @@ func (r reader) node(v document.Value, _, _ string) {
 		ProviderID: spec.Get("providerID").Text(), KubeletVersion: status.Get("nodeInfo", "kubeletVersion").Text(),
 		Unschedulable: spec.Get("unschedulable").Bool(), Deleting: meta.Get("deletionTimestamp").IsSet(),
 		VolumesInUse: status.Get("volumesInUse").Texts(),
-		// Every real Node has all three, so one that is missing was cut away.
+		// Every real Node has all three, so one that is missing was trimmed from the input.
 		LabelsPartial: meta.Get("labels").Kind() != document.Object,
 		TaintsPartial: !spec.Exists(), StatusUnknown: !status.Exists(),
 	}

@@ -23,37 +23,38 @@ var (
 	lineEnds      = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
 
-// mayDescribe is for speed alone, and spares a large YAML file a scan of its lines.
-func mayDescribe(text []byte) bool {
+// mayBeDescribeOutput is a quick test for the output of kubectl describe, which saves scanning
+// every line of a large YAML file.
+func mayBeDescribeOutput(text []byte) bool {
 	return bytes.Contains(text, []byte("Name:")) && (!bytes.Contains(text[:min(len(text), 4096)], []byte("apiVersion:")) || bytes.Contains(text, []byte("\nRoles:")))
 }
 
-// besideDescribed reads the described nodes of a text, and returns what is left
-// to read as YAML, or nil.
-func (r reader) besideDescribed(text []byte) []byte {
-	manifests, prose := apart(text)
+// extractDescribedNodes reads any kubectl describe node output in the text, and returns the
+// rest to be read as YAML, or nil.
+func (r reader) extractDescribedNodes(text []byte) []byte {
+	manifests, prose := splitManifests(text)
 	if manifests == nil {
-		if r.described(text) {
+		if r.readDescribedNodes(text) {
 			return nil
 		}
 		return text
 	}
 	if _, err := document.Parse(manifests); err != nil {
-		if !r.described(text) {
+		if !r.readDescribedNodes(text) {
 			return text
 		}
-		r.AddGap(Gap{hazards.Source{File: r.file}, Manifests, "they stand among other text, and cannot be read as YAML", "the manifests in a file of their own"})
+		r.AddGap(Gap{hazards.Source{File: r.file}, Manifests, "they are mixed with other text, and cannot be read as YAML", "the manifests in a file of their own"})
 		return nil
 	}
-	if r.described(prose) {
+	if r.readDescribedNodes(prose) {
 		return manifests
 	}
 	return text
 }
 
-// apart separates the YAML documents that have an apiVersion, if there are any,
-// from all else. Both halves keep their line numbers.
-func apart(text []byte) (manifests, prose []byte) {
+// splitManifests separates the YAML documents that have an apiVersion, if there are any, from
+// the rest of the text. Both results keep their line numbers.
+func splitManifests(text []byte) (manifests, prose []byte) {
 	lines := strings.Split(lineEnds.Replace(string(text)), "\n")
 	objects, start, found := make([]string, len(lines)), 0, false
 	for i := range len(lines) + 1 {
@@ -80,9 +81,9 @@ func apart(text []byte) (manifests, prose []byte) {
 	return []byte(strings.Join(objects, "\n")), []byte(strings.Join(lines, "\n"))
 }
 
-// described reads what kubectl describe node prints, whole or as people paste it
+// readDescribedNodes reads what kubectl describe node prints, whole or as people paste it
 // into an issue: cut down, indented, among prose. It reports whether it found a node.
-func (r reader) described(text []byte) bool {
+func (r reader) readDescribedNodes(text []byte) bool {
 	lines := strings.Split(lineEnds.Replace(string(text)), "\n")
 	var starts []int
 	for i, line := range lines {

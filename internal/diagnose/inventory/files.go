@@ -18,7 +18,7 @@ import (
 	"github.com/relapse/relapse/internal/text/textfile"
 )
 
-// Unreadable is a file that should have been of use and was not.
+// Unreadable is an input file that could not be read or parsed.
 type Unreadable struct {
 	hazards.Source
 	Reason string
@@ -43,8 +43,8 @@ func (inv *Inventory) Add(name string, data []byte) error {
 		return errOtherKind
 	}
 	r := reader{inv, name}
-	if !document.IsJSON(text) && mayDescribe(text) {
-		if text = r.besideDescribed(text); text == nil {
+	if !document.IsJSON(text) && mayBeDescribeOutput(text) {
+		if text = r.extractDescribedNodes(text); text == nil {
 			return nil
 		}
 	}
@@ -66,8 +66,8 @@ func (inv *Inventory) Add(name string, data []byte) error {
 	return nil
 }
 
-// Load reads files, folders and, for "-", standard input. It goes on past what
-// it cannot read, and returns all of that.
+// Load reads files, folders and, for "-", standard input. It continues after a file
+// that it cannot read, and returns all such files.
 func (inv *Inventory) Load(ctx context.Context, paths []string, stdin io.Reader) []Unreadable {
 	l := loader{Inventory: inv, seen: map[string]bool{}}
 	for _, path := range paths {
@@ -78,14 +78,14 @@ func (inv *Inventory) Load(ctx context.Context, paths []string, stdin io.Reader)
 		}
 		l.visit(ctx, path, true)
 	}
-	return l.faults
+	return l.unreadable
 }
 
 type loader struct {
 	*Inventory
-	// seen keeps a file that is reached twice from counting twice, and ends a loop of links.
-	seen   map[string]bool
-	faults []Unreadable
+	// seen keeps a file that is reached twice from counting twice, and stops symlink loops.
+	seen       map[string]bool
+	unreadable []Unreadable
 }
 
 // extensions are those of the files in a folder that are worth opening.
@@ -123,19 +123,20 @@ func (l *loader) visit(ctx context.Context, path string, named bool) {
 	}
 }
 
-// ours tells a broken file of ours from a file of another kind.
-var ours = regexp.MustCompile(`(?im)^\W*apiVersion"?\s*:|"Microsoft\.(Network|Compute|ContainerService)/|deploymentTemplate\.json|"(nodeLabels|nodeTaints|dataDisks|subnets)"`)
+// relevantContent matches Kubernetes or Azure content. In a folder, a file that fails to parse is
+// reported only if it has such content.
+var relevantContent = regexp.MustCompile(`(?im)^\W*apiVersion"?\s*:|"Microsoft\.(Network|Compute|ContainerService)/|deploymentTemplate\.json|"(nodeLabels|nodeTaints|dataDisks|subnets)"`)
 
 func (l *loader) add(name string, data []byte, err error, named bool) {
 	before, emptyLists := l.recognised, l.emptyLists
 	if err == nil {
 		err = l.Add(name, data)
 	}
-	fault, isSyntax := errors.AsType[*document.Error](err)
+	syntaxErr, isSyntax := errors.AsType[*document.Error](err)
 	if !named && err != nil {
 		head, _ := textfile.Decode(data[:min(len(data), 1<<20)])
-		promising := isData(name) && (data == nil && !errors.Is(err, fs.ErrNotExist) || ours.Match(head))
-		if !promising && (!document.IsJSON(head) || !ours.Match(head)) {
+		relevant := isData(name) && (data == nil && !errors.Is(err, fs.ErrNotExist) || relevantContent.Match(head))
+		if !relevant && (!document.IsJSON(head) || !relevantContent.Match(head)) {
 			err = nil
 		}
 	}
@@ -145,14 +146,14 @@ func (l *loader) add(name string, data []byte, err error, named bool) {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			u.Reason = pathErr.Err.Error()
 		} else if isSyntax {
-			u.Line = fault.Line
+			u.Line = syntaxErr.Line
 		}
-		l.faults = append(l.faults, u)
+		l.unreadable = append(l.unreadable, u)
 	case l.recognised > before:
 		l.Read++
 	default:
 		l.PassedOver++
-		// kubectl's empty list does say something.
+		// An empty list from kubectl is valid input, so do not report it as unrecognised.
 		if named && l.emptyLists == emptyLists {
 			l.Unrecognised = append(l.Unrecognised, name)
 		}
@@ -182,7 +183,7 @@ func readFile(path string, info fs.FileInfo, named bool) ([]byte, error) {
 		switch limit := sizeLimit(head); {
 		case info.Size() > int64(limit):
 			return nil, document.TooLarge(limit)
-		case !named && !isData(path) && !document.IsJSON(head) && !ours.Match(head) && !describeStart.Match(head):
+		case !named && !isData(path) && !document.IsJSON(head) && !relevantContent.Match(head) && !describeStart.Match(head):
 			return nil, errOtherKind
 		}
 	}

@@ -1,6 +1,5 @@
-// Package inventory recognises what users have at hand (manifests, kubectl and
-// az output, ARM bodies and templates) and gathers it, from any number of files,
-// as the typed inputs of package hazards.
+// Package inventory reads manifests, kubectl and az output, ARM bodies and templates
+// from any number of files, and converts them to the typed inputs of package hazards.
 package inventory
 
 import (
@@ -37,20 +36,20 @@ type Inventory struct {
 	Networks  []hazards.Network
 	Versions  []Version
 
-	// Gaps are the parts of the input that could not be had or not be read.
+	// Gaps are the parts of the input that could not be fetched or read.
 	Gaps []Gap
-	// Read and PassedOver count the files that held something of the above, and the others.
+	// Read counts the files that held any of the above, and PassedOver those that did not.
 	Read, PassedOver int
-	// Unrecognised lists the files that were asked for by name and then passed over.
+	// Unrecognised lists the files that were named explicitly but held nothing of use.
 	Unrecognised []string
 
-	// recognised counts objects, to tell which of the two a file is.
+	// recognised counts objects, to tell whether a file counts as Read or PassedOver.
 	recognised int
-	// listed holds the kinds that were given as a list, and cut those known to be incomplete.
-	listed, cut map[string]bool
+	// listed holds the kinds that were given as a list, and incomplete those with objects missing.
+	listed, incomplete map[string]bool
 	// emptyLists counts kubectl's output for no objects, which does not say of which kind.
 	emptyLists int
-	// Templates wait for their parameter files, which may come later.
+	// Templates are evaluated last, since their parameter files may be read after them.
 	templates, parameters []fileValue
 	puts                  []aztemplate.Deployment
 }
@@ -65,8 +64,8 @@ type Cluster struct {
 type Version struct {
 	hazards.Source
 	Object, Version, ClusterID string
-	// OfNodes marks a version that only stands in for the control plane's.
-	// AnyCloud marks one that nothing ties to Azure.
+	// OfNodes marks the version of nodes, used in place of the control plane's. AnyCloud
+	// marks the version of a cluster that is not known to be on Azure.
 	OfNodes, AnyCloud bool
 	// NoScaleSets says that the same document shows the cluster to have no scale set.
 	NoScaleSets bool
@@ -84,11 +83,11 @@ type fileValue struct {
 	document.Value
 }
 
-// Whole reports whether the input holds a list of this kind and nothing shows it to be cut short.
-func (inv *Inventory) Whole(kind string) bool { return inv.listed[kind] && !inv.cut[kind] }
+// Whole reports whether the input holds a list of this kind, with no sign that it is incomplete.
+func (inv *Inventory) Whole(kind string) bool { return inv.listed[kind] && !inv.incomplete[kind] }
 
 // Lacks reports whether objects of this kind are known to be missing from the input.
-func (inv *Inventory) Lacks(kind string) bool { return inv.cut[kind] }
+func (inv *Inventory) Lacks(kind string) bool { return inv.incomplete[kind] }
 
 func (inv *Inventory) markListed(kind string) {
 	if inv.listed == nil {
@@ -99,19 +98,20 @@ func (inv *Inventory) markListed(kind string) {
 
 // AddGap notes that something is missing from the input.
 func (inv *Inventory) AddGap(gap Gap) {
-	if inv.cut == nil {
-		inv.cut = map[string]bool{}
+	if inv.incomplete == nil {
+		inv.incomplete = map[string]bool{}
 	}
-	inv.cut[gap.Kind] = true
+	inv.incomplete[gap.Kind] = true
 	inv.Gaps = append(inv.Gaps, gap)
 	inv.recognised++
 }
 
-// Storage returns both sides' account of the disks.
+// Storage returns what Azure and Kubernetes each report about the disks.
 func (inv *Inventory) Storage() hazards.Storage {
-	// kubectl prints a List that has no kind of its own, so one object stands for its list.
-	given := func(kind string, count int) bool { return (count > 0 || inv.listed[kind]) && !inv.cut[kind] }
-	// Loose attachments of other nodes, with no Node beside them, are no account of these instances.
+	// kubectl's List does not name its items' kind, so one object of a kind counts as a list of it.
+	given := func(kind string, count int) bool { return (count > 0 || inv.listed[kind]) && !inv.incomplete[kind] }
+	// Single VolumeAttachments of other nodes, with no Node in the input, say nothing
+	// about these instances.
 	related := inv.listed["VolumeAttachment"] || len(inv.Nodes) > 0 || slices.ContainsFunc(inv.Attachments, func(a hazards.Attachment) bool {
 		return slices.ContainsFunc(inv.Instances, func(i hazards.Instance) bool { return strings.EqualFold(i.NodeName, a.Node) })
 	})
@@ -121,8 +121,9 @@ func (inv *Inventory) Storage() hazards.Storage {
 		Listed: hazards.Listed{
 			Disks:   given(Disks, len(inv.Disks)),
 			Volumes: given("PersistentVolume", len(inv.Volumes)),
-			// Beside the Nodes and volumes that any verdict needs, an empty list can only be this one.
-			Attachments: related && given("VolumeAttachment", len(inv.Attachments)) || inv.emptyLists > 0 && len(inv.Nodes) > 0 && len(inv.Volumes) > 0 && !inv.cut["VolumeAttachment"],
+			// An empty List does not name its kind. If the input has Nodes and volumes, it
+			// must be the VolumeAttachments.
+			Attachments: related && given("VolumeAttachment", len(inv.Attachments)) || inv.emptyLists > 0 && len(inv.Nodes) > 0 && len(inv.Volumes) > 0 && !inv.incomplete["VolumeAttachment"],
 			Pods:        given("Pod", len(inv.Pods)),
 		},
 	}
@@ -134,7 +135,7 @@ type reader struct {
 	file string
 }
 
-// at is the place of v. What has no file has no line worth giving.
+// at returns the file and line of v. Input from an API has neither.
 func (r reader) at(v document.Value) hazards.Source {
 	if r.file == "" {
 		return hazards.Source{}
@@ -162,8 +163,8 @@ func placeholderIn(values ...document.Value) string {
 	return ""
 }
 
-// notAStructure returns the first value that is text where a list or a mapping belongs.
-func notAStructure(values ...document.Value) string {
+// unexpectedScalar returns the first value that is text where a list or a mapping belongs.
+func unexpectedScalar(values ...document.Value) string {
 	for _, v := range values {
 		if v.Text() != "" {
 			return v.Text()

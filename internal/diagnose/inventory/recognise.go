@@ -9,7 +9,7 @@ import (
 	"github.com/relapse/relapse/internal/diagnose/hazards"
 )
 
-// document tells a document's family by its shape, since file names say nothing.
+// document identifies a document by its fields, since file names are no guide, and reads it.
 func (r reader) document(v document.Value) { r.value(v, false) }
 
 func (r reader) value(v document.Value, inList bool) {
@@ -33,7 +33,7 @@ func (r reader) value(v document.Value, inList bool) {
 		version := v.Get("serverVersion", "gitVersion")
 		r.addVersion(Version{Source: r.at(version), Object: "the API server", Version: version.Text(), AnyCloud: true})
 	case v.Get("parameters", "api-version").IsSet():
-		r.exchange(v)
+		r.restExample(v)
 	case v.Get("value").Kind() == document.Array:
 		r.value(v.Get("value"), true)
 		if next := v.Get("nextLink"); next.Text() != "" {
@@ -96,7 +96,7 @@ func groupKind(apiVersion, kind string) string {
 	return kind + "." + group
 }
 
-// readers goes by group as well as kind: OpenShift has a MachineSet of its own.
+// readers is keyed by kind and group, because OpenShift has a MachineSet of its own.
 var readers = map[string]func(r reader, v document.Value, apiVersion, kind string){
 	"Node":                            reader.node,
 	"Pod":                             reader.pod,

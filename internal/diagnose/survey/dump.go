@@ -15,14 +15,14 @@ import (
 	"github.com/relapse/relapse/internal/kube"
 )
 
-// Dump writes what Collect reads as JSON files, such as nodes.json, that relapse
-// check judges alike. Either client may be nil. It reads no Secret or ConfigMap,
-// and drops the fields in which people put credentials.
+// Dump writes what Collect reads as JSON files, such as nodes.json, on which relapse
+// check gives the same result. Either client may be nil. It reads no Secret or
+// ConfigMap, and drops the fields in which people put credentials.
 func Dump(ctx context.Context, cluster *kube.Client, az *azure.Client, create func(name string) (io.WriteCloser, error)) error {
 	d := &dumper{create: create}
 	s := &surveyor{emit: d.write}
 	if cluster != nil {
-		// Azure's side is worth having even of a cluster that is gone.
+		// Still dump Azure's resources if the cluster is unreachable.
 		if err := s.version(ctx, cluster); err != nil {
 			s.missed("Node", err.Error(), "")
 			cluster = nil
@@ -98,7 +98,7 @@ func scrub(value any) {
 		for key, field := range v {
 			switch {
 			case key == "labels" || key == "nodeLabels" || key == "selector" || key == "matchLabels":
-				// Their keys are the user's own, and env is a common one.
+				// Keep labels whole: a label key such as env must not be dropped as if it were a field.
 			case slices.Contains(dropped, key):
 				delete(v, key)
 			case key == "annotations":

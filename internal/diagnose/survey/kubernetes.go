@@ -23,7 +23,8 @@ const (
 	requestTimeout = time.Minute
 )
 
-// listing is one kind to list. An empty version is looked up, and the group may be absent.
+// listing is one kind to list. An empty version means that the group is optional, and
+// its version is discovered.
 type listing struct{ group, version, resource, kind string }
 
 var listings = []listing{
@@ -59,7 +60,7 @@ func get(ctx context.Context, cluster *kube.Client, path string, params ...strin
 	return result.Raw()
 }
 
-// version doubles as the test of whether the cluster answers.
+// version reads the server's version, which also tests that the cluster is reachable.
 func (s *surveyor) version(ctx context.Context, cluster *kube.Client) error {
 	body, err := get(ctx, cluster, "/version")
 	if apierrors.IsForbidden(err) {

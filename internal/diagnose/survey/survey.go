@@ -1,5 +1,5 @@
-// Package survey reads what the rules of relapse check need from a live cluster
-// and from Azure. It sends nothing but GETs, and notes what it was refused.
+// Package survey reads what the rules of relapse check need from a live cluster and
+// from Azure. It sends nothing but GETs, and records which of them were refused.
 package survey
 
 import (
@@ -12,11 +12,11 @@ import (
 	"github.com/relapse/relapse/internal/kube"
 )
 
-// sink takes one JSON document. Those of one name come one after another.
+// sink takes one JSON document. Documents with the same name arrive consecutively.
 type sink func(name string, document []byte) error
 
-// Collect adds a cluster, and Azure unless az is nil, to the inventory. What it
-// may not list becomes a gap there. It fails if the cluster does not answer at all.
+// Collect adds a cluster, and Azure unless az is nil, to the inventory. A kind that it
+// may not list is recorded as a gap. It fails if the cluster does not answer at all.
 func Collect(ctx context.Context, cluster *kube.Client, az *azure.Client, inv *inventory.Inventory) error {
 	s := &surveyor{emit: func(_ string, document []byte) error { return inv.Add("", document) }}
 	if err := s.version(ctx, cluster); err != nil {
@@ -43,8 +43,8 @@ func (s *surveyor) missed(kind, why, supply string) {
 	s.unread = append(s.unread, unread{"relapse/v1", inventory.UnreadKind, kind, why, supply})
 }
 
-// run takes Azure first. A disk that is attached in between then shows up in
-// Kubernetes' records alone, where it is no finding.
+// run reads Azure before Kubernetes. A disk that is attached between the two reads
+// then appears only in Kubernetes' records, and is not mistaken for an orphan.
 func (s *surveyor) run(ctx context.Context, cluster *kube.Client, az *azure.Client) error {
 	if az != nil && az.Cluster != "" {
 		if err := s.azure(ctx, az); err != nil {

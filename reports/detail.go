@@ -29,7 +29,7 @@ type checkRow struct {
 	ByArm []*Check
 }
 
-// part is a component, with the control's version where that is another.
+// part is a component, with the control arm's version if that differs.
 type part struct {
 	Component
 	InControl string
@@ -62,7 +62,7 @@ func newDetail(r *Result, anchor string) detail {
 			}
 		}
 		log := armLog{Arm: arm, More: max(len(arm.Events)-maxEvents, 0)}
-		if log.More > 0 { // the calls are many, and the rest tells the story
+		if log.More > 0 { // drop ARM calls first: they are many, and say the least
 			log.Events = slices.DeleteFunc(slices.Clone(arm.Events), func(e Event) bool { return e.Kind == EventARM })
 			log.Events = log.Events[:min(len(log.Events), maxEvents)]
 			log.More = len(arm.Events) - len(log.Events)
@@ -71,7 +71,7 @@ func newDetail(r *Result, anchor string) detail {
 			d.Logs = append(d.Logs, log)
 		}
 	}
-	for _, arm := range slices.Backward(r.Arms) { // the guarded arm's is the news
+	for _, arm := range slices.Backward(r.Arms) { // the guarded arm's changes come first
 		for _, check := range arm.Checks {
 			if c := check.Change; c != nil && len(d.Changes) < maxChanges &&
 				!slices.ContainsFunc(d.Changes, func(v changeView) bool { return v.Arm == arm.Name && v.Object == c.Object }) {
@@ -123,7 +123,7 @@ func (c *Change) view(arm string) changeView {
 		}
 	}
 	if len(v.Lines) == 0 {
-		v.What = "stayed as it was"
+		v.What = "did not change"
 		add(" ", after...)
 	}
 	if more := len(v.Lines) - maxLines; more > 0 {

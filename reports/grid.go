@@ -12,13 +12,13 @@ import (
 	"github.com/relapse/relapse/internal/text/plaintext"
 )
 
-// grid sorts results by scenario and place, for the page and for Markdown.
+// grid arranges results by scenario and place (target and region), for the page and for Markdown.
 type grid struct {
 	// Rows have the worst scenario first.
 	Rows     []*row
 	Places   []place
 	Outliers []stats.Outlier
-	// Rates is true if any cell has runs enough for one.
+	// Rates is true if any cell has enough runs to show a failure rate.
 	Rates bool
 	// Omitted says what was left out to keep the grid readable.
 	Omitted string
@@ -41,7 +41,7 @@ type row struct {
 type cell struct {
 	tally
 	Outlier bool
-	// Anchor is the id of what the page has on this cell.
+	// Anchor is the HTML id of the cell's details on the page.
 	Anchor string
 }
 
@@ -129,7 +129,7 @@ func (t tally) Rate() string {
 	return fmt.Sprintf("%s (%s–%s)", stats.Percent(c.Rate()), strings.TrimSuffix(stats.Percent(c.Lower()), "%"), stats.Percent(c.Upper()))
 }
 
-// AlsoSkipped counts the skips that Label leaves unsaid.
+// AlsoSkipped counts the skipped results that Label does not mention.
 func (t tally) AlsoSkipped() int {
 	if t.runs() == 0 {
 		return 0
@@ -151,7 +151,7 @@ func (r Run) missingShards() []string {
 	return gaps
 }
 
-// warnings is what makes a record less than it seems.
+// warnings lists the reasons why the record is incomplete: an interruption, errors, missing shards.
 func (r Run) warnings() []string {
 	warnings := slices.Concat(r.trouble(), r.missingShards())
 	const limit = 20

@@ -8,8 +8,8 @@ import (
 	"github.com/relapse/relapse/internal/results/junit"
 )
 
-// writeJUnit makes a suite of each source run. The suite names its run, so
-// that it is not taken for further evidence beside the record.
+// writeJUnit makes a suite of each source run. The suite names its run, so that a
+// reader of both this file and run.json does not count its results twice.
 func (r Run) writeJUnit(w io.Writer, missingShards []string) error {
 	sources := r.sources()
 	suites := make([]junit.Suite, len(sources))

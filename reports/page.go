@@ -21,7 +21,7 @@ var pageFiles embed.FS
 const (
 	maxPageRows   = 150
 	maxPagePlaces = 64
-	// maxDetails is how many results are shown in full: one a scenario at least.
+	// maxDetails is how many results are shown in full: at least one for each scenario.
 	maxDetails         = maxPageRows
 	maxScenarioDetails = 24
 	// maxListed is how many further failures get a line each.
@@ -44,14 +44,14 @@ type page struct {
 	MoreSources  int
 }
 
-// section is what the page has on one scenario.
+// section is the part of the page about one scenario.
 type section struct {
 	Row     *row
 	Anchor  string
 	About   *Result
 	Details []detail
 	Listed  []*Result
-	// Unshown counts the results that are in neither.
+	// Unshown counts the results that are in neither Details nor Listed.
 	Unshown int
 	chosen  map[*Result]bool
 }
@@ -119,16 +119,16 @@ func (r Run) title(verdict Verdict) string {
 	case t.runs()+tests.runs() == 0:
 		return "Nothing ran"
 	case verdict != Held:
-		return "No result failed, but the run is not whole"
+		return "No result failed, but the run is incomplete"
 	case t.runs() == 0:
 		return plaintext.Count(tests.held, "JUnit case") + " passed"
 	}
 	return plaintext.Count(t.held, "result") + " held"
 }
 
-// choose spends the budget for details on what a reader needs most: each
-// scenario's worst result, each place that failed, a pass to compare with, the
-// other failures, and then the other places.
+// choose picks the results to show in full, up to maxDetails, in this order: each
+// scenario's worst result, each place that failed, a pass to compare with, the other
+// failures, and then the other places.
 func choose(sections []*section) {
 	for _, s := range sections {
 		s.chosen[s.About] = true

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// addPlots draws the quantities of the checks that have most to show: one that
-// broke in the guarded arm, then one that broke in the control.
+// addPlots plots the most informative checks: first those that broke in the guarded
+// arm, then those that broke in the control.
 func (t *timeline) addPlots(arms []Arm) {
 	var checks []Check
 	interest := map[string]int{}
@@ -82,8 +82,8 @@ func (t *timeline) plot(arms []Arm, of Check, top float64) plot {
 	return p
 }
 
-// thin cuts a long series down, and keeps the highs and lows of each stretch:
-// a spike of one write may be the whole story.
+// thin downsamples a long series. It keeps each stretch's minimum and maximum, since a
+// spike from a single write may be what broke the check.
 func thin(points []Point) []Point {
 	const stretches = 150
 	if len(points) <= 3*stretches {

@@ -92,7 +92,7 @@ type Result struct {
 	Arms []Arm `json:"arms"`
 }
 
-// Component is one part of the world that an arm ran in.
+// Component is one part of an arm's environment, real or simulated, such as the API server.
 type Component struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
@@ -118,8 +118,8 @@ type Arm struct {
 	Events []Event `json:"events,omitempty"`
 }
 
-// Phase is a stretch of an arm: provision, setup, guard, baseline, fault,
-// remedy, exercise, watch or clean-up.
+// Phase is one stage of an arm: provision, setup, guard, baseline, fault, remedy,
+// exercise, watch or clean-up.
 type Phase struct {
 	Name    string  `json:"name"`
 	At      float64 `json:"at"`
@@ -129,17 +129,17 @@ type Phase struct {
 // State is how a check ended.
 type State string
 
-// A blind check is neither a pass nor damage.
+// A blind check could not observe what it needed, so it neither passed nor failed.
 const (
 	StateHeld   State = "held"
 	StateBroken State = "broken"
 	StateBlind  State = "blind"
 )
 
-// Check is how one check fared in one arm.
+// Check is the outcome of one check in one arm.
 type Check struct {
 	Name string `json:"name"`
-	// Keep tells a keep check from an expect check.
+	// Keep is true for a keep check, and false for an expect check.
 	Keep        bool  `json:"keep,omitempty"`
 	State       State `json:"state"`
 	Evaluations int   `json:"evaluations"`
@@ -151,7 +151,7 @@ type Check struct {
 	Change   *Change `json:"change,omitempty"`
 }
 
-// Point is the watched quantity from a moment on.
+// Point is the value of the watched quantity from the time At until the next Point.
 type Point struct {
 	At    float64 `json:"at"`
 	Value int     `json:"value"`
@@ -165,7 +165,7 @@ type Change struct {
 	After  string `json:"after,omitempty"`
 }
 
-// EventKind sorts the events of an arm.
+// EventKind classifies the events of an arm.
 type EventKind string
 
 // The kinds of event.

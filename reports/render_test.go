@@ -87,7 +87,7 @@ func TestARunThatIsNotWholeIsNeverAllGreen(t *testing.T) {
 	run := runtest.Night("a", 1, 2)
 	run.Results, run.Shard = run.Results[1:], &reports.Shard{Count: 2}
 	out := write(t, run)
-	out.says("report.html", "the run is not whole", "missing shard 1/2")
+	out.says("report.html", "the run is incomplete", "missing shard 1/2")
 	out.says("report.md", "missing shard 1/2")
 	write(t, runtest.Night("a", 1, 0)).says("report.html", "Nothing ran")
 }

@@ -25,7 +25,7 @@ func tallyOf(results []Result) tally {
 	return t
 }
 
-// of counts a verdict that it does not know as an error.
+// of returns the counter for a verdict. An unknown verdict counts as an error.
 func (t *tally) of(v Verdict) *int {
 	switch v {
 	case Held:

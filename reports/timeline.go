@@ -20,8 +20,8 @@ const (
 	maxPlots   = 2
 )
 
-// timeline puts the arms on one axis, with their faults at zero. Provisioning
-// and clean-up are left off: they would take the room and tell nothing.
+// timeline puts the arms on one axis, with their faults at zero. Provisioning and
+// clean-up are left out: they are long, and say nothing about the experiment.
 type timeline struct {
 	Height float64
 	// AxisY is where the ticks are labelled.
@@ -86,7 +86,7 @@ var milestones = []mark{
 	{Kind: EventRecovery, Title: "recovery"},
 }
 
-// newTimeline returns nil for arms that recorded nothing in time.
+// newTimeline returns nil if the arms have no phases, events or series to draw.
 func newTimeline(arms []Arm) *timeline {
 	t := &timeline{Origin: "the start"}
 	recorded := false
@@ -121,15 +121,15 @@ func newTimeline(arms []Arm) *timeline {
 	return t
 }
 
-func offstage(p Phase) bool { return p.Name == "provision" || p.Name == "clean-up" }
+func isOmittedPhase(p Phase) bool { return p.Name == "provision" || p.Name == "clean-up" }
 
 func plottable(c Check) bool { return len(c.Series) > 0 }
 
-// span finds the stretch of an arm that is drawn, and its zero.
+// span finds the time range of an arm to draw, and the time to place at zero.
 func span(arm Arm) (l lane, faulted bool) {
 	l = lane{Arm: arm.Name, start: math.Inf(1)}
 	for _, p := range arm.Phases {
-		if !offstage(p) {
+		if !isOmittedPhase(p) {
 			l.start, l.end = min(l.start, p.At), max(l.end, p.At+p.Seconds)
 		}
 	}
@@ -159,13 +159,13 @@ func (t *timeline) fillLane(l *lane, arm Arm) {
 		if b.Width = round(t.x(p.At+p.Seconds-l.zero) - b.X); b.Width >= float64(7*len(p.Name)+10) {
 			b.Label = p.Name
 		}
-		if !offstage(p) && b.Width > 0 {
+		if !isOmittedPhase(p) && b.Width > 0 {
 			l.Phases = append(l.Phases, b)
 		}
 	}
 	var story []string
 	for _, milestone := range milestones {
-		i := reached(arm, milestone.Kind)
+		i := milestoneEvent(arm, milestone.Kind)
 		if i < 0 {
 			if milestone.Kind == EventViolation && !slices.ContainsFunc(arm.Checks, func(c Check) bool { return c.State != StateHeld }) && len(arm.Checks) > 0 {
 				story = append(story, "no violation")
@@ -175,7 +175,7 @@ func (t *timeline) fillLane(l *lane, arm Arm) {
 		at := arm.Events[i].At - l.zero
 		story = append(story, milestone.Title+" at "+offset(at))
 		l.Marks = append(l.Marks, mark{milestone.Kind, t.x(at), story[len(story)-1] + ": " + arm.Events[i].Text})
-		t.explain(milestone)
+		t.addToLegend(milestone)
 	}
 	l.spreadMarks()
 	calls, drawn := 0, map[int]bool{}
@@ -187,7 +187,7 @@ func (t *timeline) fillLane(l *lane, arm Arm) {
 		if x := t.x(e.At - l.zero); e.At-l.zero >= t.from && e.At <= l.end && !drawn[int(x)] {
 			drawn[int(x)] = true
 			l.Calls += fmt.Sprintf("M%g 0v8", x)
-			t.explain(mark{Kind: EventARM, Title: "ARM call"})
+			t.addToLegend(mark{Kind: EventARM, Title: "ARM call"})
 		}
 	}
 	if calls > 0 {
@@ -196,9 +196,10 @@ func (t *timeline) fillLane(l *lane, arm Arm) {
 	l.Story = strings.Join(story, ", ")
 }
 
-// reached finds the event that marks a milestone, or -1. It is the first of its
-// kind, but an arm has recovered only with its last check, and only if all did.
-func reached(arm Arm, kind EventKind) int {
+// milestoneEvent finds the event that marks a milestone, or -1. It is the first of its kind,
+// except for recovery, which is the last one, and counts only if no check ended
+// broken.
+func milestoneEvent(arm Arm, kind EventKind) int {
 	marks := func(e Event) bool { return e.Kind == kind && !workInProgress(arm, e) }
 	if kind != EventRecovery {
 		return slices.IndexFunc(arm.Events, marks)
@@ -229,7 +230,7 @@ func (l *lane) spreadMarks() {
 	}
 }
 
-func (t *timeline) explain(kind mark) {
+func (t *timeline) addToLegend(kind mark) {
 	if !slices.Contains(t.Kinds, kind) {
 		t.Kinds = append(t.Kinds, kind)
 	}

@@ -29,7 +29,7 @@ func TestAKS(t *testing.T) {
 
 	e.run("nothing is created unasked", func(e *estate) {
 		e.expect(2, "", []string{"run", "nodes-pool-canary", "--target", "aks", "--region", "uksouth"}, e.azure.Subscription, "relapse-uksouth-", "--yes")
-		e.expect(2, "", e.onNewCluster("nodes-pools-match", "--dry-run"), "--dry-run reads a cluster that exists")
+		e.expect(2, "", e.onNewCluster("nodes-pools-match", "--dry-run"), "--dry-run needs a cluster that exists")
 		e.expect(4, "kill 1", e.onItsCluster("nodes-pool-canary", "--region", "antarctica"), "not antarctica")
 	})
 	e.run("throttling, a failed create and a failed delete", func(e *estate) {

@@ -28,16 +28,16 @@ func checkCommand() *cobra.Command {
 	}
 	cmd := &cobra.Command{
 		Use:   "check [FILE|DIR|-]... | --context NAME",
-		Short: "Look for the catalog's incidents in your own files or cluster",
-		Long: `Look for the catalog's incidents in your own files or cluster.
+		Short: "Check your own files or cluster for the causes of the catalog's incidents",
+		Long: `Check your own files or cluster for the causes of the catalog's incidents.
 
 It reads manifests, the output of kubectl get and kubectl describe node, the
 output of az, ARM bodies and ARM templates, and joins what it finds across them.
 With --context it reads a live cluster, and Azure where --cluster names it, and
-changes nothing. What it cannot judge is listed, with what to supply.
+changes nothing. It lists what it could not check, and the input it would need.
 
-Exit 0 is clean or warnings only, 1 an error, 2 input that could not be read,
-and 3 input that holds nothing for any rule to judge.`,
+Exit codes: 0 no findings or only warnings, 1 a finding of severity error,
+2 unreadable input, 3 input with nothing that any rule can check.`,
 		Example: `  helm template my-chart | relapse check -
   relapse check nodes.json pools.json
   relapse check --context prod --subscription ID --resource-group prod --cluster prod`,
@@ -65,11 +65,11 @@ and 3 input that holds nothing for any rule to judge.`,
 			if err := write(report, cmd.OutOrStdout()); err != nil {
 				return exitWith(exitError, err)
 			}
-			var faults []error
+			var errs []error
 			for _, u := range unreadable {
-				faults = append(faults, errors.New(plaintext.Line(u.Error())))
+				errs = append(errs, errors.New(plaintext.Line(u.Error())))
 			}
-			return exitWith(report.ExitCode(strict), errors.Join(faults...))
+			return exitWith(report.ExitCode(strict), errors.Join(errs...))
 		},
 	}
 	live.register(cmd)

@@ -15,7 +15,7 @@ func lintCommand() *cobra.Command {
 		ValidArgsFunction: completeScenarios,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var errs []error
-			// Each argument stands alone: two drafts of one scenario may share a name.
+			// Load each argument separately, since two drafts of one scenario may share a name.
 			for _, arg := range args {
 				list, err := library().Find(arg)
 				errs = append(errs, err)

@@ -67,8 +67,9 @@ func (f *liveFlags) namesAzure() bool {
 	return f.azure.Subscription+f.azure.ResourceGroup+f.azure.Cluster+f.azure.Cloud+f.azure.Endpoint != ""
 }
 
-// sameCluster catches variables that are left over from another cluster. Nodes
-// that cannot be listed prove nothing, and whoever needs them will say so.
+// sameCluster checks that the context and the Azure settings name the same cluster,
+// which catches stale environment variables. It ignores a failure to list nodes: the
+// code that needs them reports that.
 func (f *liveFlags) sameCluster(ctx context.Context, cluster *kube.Client, az *azure.Client) error {
 	nodes, err := cluster.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 200})
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"syscall"
 )
 
-// The exit codes that no verdict gives.
+// The exit codes that do not come from a verdict.
 const (
 	exitUsage       = 2
 	exitError       = 4
@@ -51,8 +51,8 @@ type exitStatus struct {
 
 func (e *exitStatus) Error() string { return fmt.Sprintf("exit %d: %v", e.code, e.err) }
 
-// exitWith ends a command with code, printing err if there is one. Any other
-// error that a command returns is a wrong call.
+// exitWith ends a command with code, printing err if there is one. Any other error
+// that a command returns is a usage error.
 func exitWith(code int, err error) error {
 	if code == 0 && err == nil {
 		return nil

@@ -18,7 +18,7 @@ func reportCommand() *cobra.Command {
 		Short: "Merge runs into one record, JUnit, Markdown and an HTML page",
 		Long: `Merge runs into run.json, junit.xml, report.md and report.html.
 
-RESULTS are run.json files, JUnit files of any tool, or folders of them. What is
+RESULTS are run.json files, JUnit files of any tool, or folders of them. A result
 given twice appears once. The exit code is 0 whatever the verdicts: to judge
 them, use relapse gate. A file that cannot be read gives exit 2, and is named
 in the report of the others.`,

@@ -40,9 +40,9 @@ type row struct {
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
 
-// newScreen also gives the settings their way to talk to the user.
+// newScreen starts the display, and sets the Status and Confirm callbacks of settings.
 func newScreen(ctx context.Context, settings *harness.Settings, jobs int) *screen {
-	// What client-go logs, relapse reports in its own words.
+	// Silence client-go's log: relapse reports those errors itself.
 	klog.SetLogger(klog.Logger{})
 	plain := os.Getenv("NO_COLOR") != ""
 	s := &screen{color: isTerminal(os.Stdout) && !plain, live: isTerminal(os.Stderr) && os.Getenv("CI") == "" && !plain, total: jobs}
@@ -70,7 +70,7 @@ func newScreen(ctx context.Context, settings *harness.Settings, jobs int) *scree
 	return s
 }
 
-// above runs print with the live lines out of its way.
+// above erases the progress lines, runs print, and redraws them below its output.
 func (s *screen) above(print func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -140,7 +140,7 @@ func (s *screen) confirm(ctx context.Context, plan string) error {
 	answers := make(chan string, 1)
 	var answer string
 	s.above(func() {
-		fmt.Fprintf(os.Stderr, "%s\nGo on? [y/N] ", plaintext.Clean(plan))
+		fmt.Fprintf(os.Stderr, "%s\nContinue? [y/N] ", plaintext.Clean(plan))
 		go func() {
 			line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
 			answers <- line
@@ -151,7 +151,7 @@ func (s *screen) confirm(ctx context.Context, plan string) error {
 		}
 	})
 	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
-		return fmt.Errorf("%w: not agreed to, so nothing was changed", world.ErrUsage)
+		return fmt.Errorf("%w: not confirmed, so nothing was changed", world.ErrUsage)
 	}
 	return nil
 }

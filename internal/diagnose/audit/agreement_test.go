@@ -121,7 +121,7 @@ func byRule(t *testing.T, c candidate) (audit.Severity, fate) {
 		t.Fatalf("the rule did not judge %s", data)
 	case len(report.Findings) == 0:
 		return "", settles
-	case !strings.Contains(report.Findings[0].Message, "equalities"):
+	case !strings.Contains(report.Findings[0].Message, "other than key=value"):
 		return report.Findings[0].Severity, runsAway
 	case c.GetKind() == hazards.MachineSet && *capiVersion != "v1.8.4":
 		return report.Findings[0].Severity, runsAway

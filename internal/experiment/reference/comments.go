@@ -49,7 +49,7 @@ func (c comments) add(pkg string, spec *ast.TypeSpec, doc *ast.CommentGroup) {
 	}
 }
 
-// ofType calls a type by the name that files know it by.
+// ofType returns a type's doc comment, with its Go name replaced by its name in YAML.
 func (c comments) ofType(t reflect.Type, name string) string {
 	return rename(c[t.String()], t.Name(), name)
 }

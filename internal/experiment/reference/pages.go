@@ -71,7 +71,7 @@ func fieldRows(page *strings.Builder, docs comments, t reflect.Type, prefix stri
 	}
 }
 
-// typeName words a type, and returns the struct whose fields belong below it, if any.
+// typeName describes a type for the docs, and returns the struct whose fields belong below it, if any.
 func typeName(t reflect.Type) (string, reflect.Type) {
 	switch reflect.New(t).Interface().(type) {
 	case *observe.Selection:

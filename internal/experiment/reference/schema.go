@@ -34,7 +34,7 @@ type schema struct {
 
 func typed(names ...string) *schema { return &schema{Type: names} }
 
-// scalar is whatever YAML may make of text without quotes.
+// scalar accepts any type that unquoted YAML text may parse as.
 func scalar() *schema { return typed("string", "number", "boolean") }
 
 // reflector mirrors what yamlfile.Decoder accepts.

@@ -1,7 +1,8 @@
 // Package liveness waits until the API server acts on changed admission objects.
 //
-// The server learns of policies and webhooks through watches, in order. So once
-// a sentinel that was written after a change takes effect, the change has too.
+// The server learns of policies and webhooks through watches, in order. So Await
+// creates a harmless "sentinel" policy or webhook after the change, and probes it.
+// Once the sentinel takes effect, the change has too.
 package liveness
 
 import (
@@ -28,8 +29,8 @@ const prefix = "relapse-sentinel-"
 // Snapshot is the admission objects of a cluster at one moment.
 type Snapshot map[*plugin]string
 
-// Take reads the admission objects. It passes over kinds that the cluster does
-// not serve or the caller may not list.
+// Take reads the admission objects. It skips kinds that the cluster does not serve or
+// the caller may not list.
 func Take(ctx context.Context, client *kube.Client) (Snapshot, error) {
 	snapshot := Snapshot{}
 	for _, p := range plugins {
@@ -53,11 +54,11 @@ func Take(ctx context.Context, client *kube.Client) (Snapshot, error) {
 }
 
 // Await returns once whatever has changed since before is in effect.
-func Await(ctx context.Context, client *kube.Client, before Snapshot, patience time.Duration) error {
+func Await(ctx context.Context, client *kube.Client, before Snapshot, timeout time.Duration) error {
 	after, err := Take(ctx, client)
 	for _, p := range plugins {
 		if err == nil && before[p] != after[p] {
-			if err = p.await(ctx, client, patience); err != nil {
+			if err = p.await(ctx, client, timeout); err != nil {
 				err = fmt.Errorf("wait for changed %s to take effect: %w", p.resources[0], err)
 			}
 		}
@@ -69,7 +70,7 @@ func (p *plugin) at(resource string) schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: "admissionregistration.k8s.io", Version: p.version, Resource: resource}
 }
 
-func (p *plugin) await(ctx context.Context, client *kube.Client, patience time.Duration) (err error) {
+func (p *plugin) await(ctx context.Context, client *kube.Client, timeout time.Duration) (err error) {
 	name := prefix + rand.String(8)
 	for i, text := range p.sentinel {
 		sentinel := &unstructured.Unstructured{}
@@ -80,22 +81,22 @@ func (p *plugin) await(ctx context.Context, client *kube.Client, patience time.D
 		sentinel.SetName(name)
 		objects := client.Dynamic.Resource(p.at(p.resources[i]))
 		if _, err := objects.Create(ctx, sentinel, metav1.CreateOptions{}); kube.Refused(err) {
-			return nil // a guard that refuses even the sentinel is plainly at work
+			return nil // a guard that rejects the sentinel is already in effect
 		} else if err != nil {
 			return err
 		}
 		defer func() {
-			if left := objects.Delete(ctx, name, metav1.DeleteOptions{}); !kube.Refused(left) && err == nil {
-				err = left
+			if deleteErr := objects.Delete(ctx, name, metav1.DeleteOptions{}); !kube.Refused(deleteErr) && err == nil {
+				err = deleteErr
 			}
 		}()
 	}
 	var last error
 	started := time.Now()
-	err = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, patience, true, func(context.Context) (live bool, _ error) {
+	err = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, timeout, true, func(context.Context) (live bool, _ error) {
 		live, last = probe(ctx, client, name)
-		// Admission that comes earlier in the chain can hide the sentinel for
-		// good. Then the server's own refresh period, doubled, has to do.
+		// An earlier admission plugin may reject every probe before the sentinel sees it.
+		// In that case, wait for twice the server's own refresh period.
 		return live || kube.Blocked(last) && time.Since(started) > 2*time.Second, nil
 	})
 	if err != nil {
@@ -104,7 +105,7 @@ func (p *plugin) await(ctx context.Context, client *kube.Client, patience time.D
 	return nil
 }
 
-// probe sends a dry run that only the sentinel selects, and looks for its mark.
+// probe sends a dry run that only the sentinel selects, and reports whether the sentinel acted on it.
 func probe(ctx context.Context, client *kube.Client, name string) (bool, error) {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"relapse-sentinel": name}}}
 	result := client.Typed.CoreV1().RESTClient().Post().Resource("namespaces").Param("dryRun", metav1.DryRunAll).Body(namespace).Do(ctx)

@@ -1,7 +1,7 @@
 package liveness
 
-// plugin is one admission plugin of the API server: the resources that
-// configure it, and a sentinel for each.
+// plugin is one admission plugin of the API server: the resources that configure it,
+// and a sentinel manifest for each resource.
 type plugin struct {
 	version   string
 	resources []string

@@ -1,4 +1,4 @@
-// Package shards finds the parts of a split run that never came in.
+// Package shards finds the missing shards of a sharded run.
 package shards
 
 import (
@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Set collects the shards that are at hand. Its zero value is empty.
+// Set collects the shards that are present. Its zero value is empty.
 type Set struct {
 	splits []*Split
 	index  map[string]*Split
@@ -19,8 +19,9 @@ type Split struct {
 	present map[int]bool
 }
 
-// Add notes a shard, and returns the split that it is part of: those with the
-// same plan, count and meta. The meta tells one night's shards from the next's.
+// Add records a shard and returns its Split. Shards with the same plan, count and meta
+// belong together. The meta keeps separate runs of one plan apart, such as two
+// nights'.
 func (s *Set) Add(index, count int, plan string, meta map[string]string) *Split {
 	key := fmt.Sprintf("%q %d %q", plan, count, meta)
 	if s.index == nil {

@@ -1,6 +1,6 @@
-// Package stats says what a count of failures does and does not show. Its
-// methods are exact, since approximations fail at the counts that matter here:
-// few runs, and fewer failures.
+// Package stats computes confidence bounds on failure rates, and compares regions. Its
+// methods are exact, since approximations are wrong for the small counts of runs and
+// failures that matter here.
 package stats
 
 import (
@@ -11,10 +11,10 @@ import (
 	"gonum.org/v1/gonum/mathext"
 )
 
-// alpha is the chance of a wrong claim that every bound and test here allows.
+// alpha is the significance level of every bound and test here.
 const alpha = 0.05
 
-// Count is how often something ran, and how often of those it failed.
+// Count is a number of runs, and how many of them failed.
 type Count struct {
 	Failures int `json:"failures"`
 	Runs     int `json:"runs"`

@@ -52,9 +52,10 @@ func (o Outlier) String() string {
 		o.Region, o.Scenario, o.Target, o.Here.Failures, o.Here.Runs, o.Elsewhere.Failures, o.Elsewhere.Runs, p, o.Comparisons)
 }
 
-// Outliers holds each region against the rest of its scenario and target, and
-// returns those that are worse, the clearest first. With Bonferroni's
-// correction over all cells, the chance that any is named wrongly is 5% at most.
+// Outliers compares each region with the other regions of the same scenario and
+// target, and returns those that are worse, the most significant first. With
+// Bonferroni's correction over all cells, the chance that any is named wrongly is 5%
+// at most.
 func Outliers(counts map[Cell]Count) []Outlier {
 	totals := map[Cell]Count{}
 	everywhere := func(c Cell) Cell { return Cell{Scenario: c.Scenario, Target: c.Target} }

@@ -18,7 +18,7 @@ type pool struct {
 
 var poolInName = regexp.MustCompile(`^aks-([a-z][a-z0-9]*)-\d+-vmss`)
 
-// poolOf prefers the Node's name, which no one can strip.
+// poolOf prefers the Node's name to its labels, which can be removed.
 func poolOf(node *corev1.Node) string {
 	if match := poolInName.FindStringSubmatch(node.Name); match != nil {
 		return match[1]
@@ -26,9 +26,10 @@ func poolOf(node *corev1.Node) string {
 	return cmp.Or(node.Labels["kubernetes.azure.com/agentpool"], node.Labels["agentpool"])
 }
 
-// judge refuses even a missing label put back with the pool's own value. Whether
-// AKS does is not known, and a repair that passes here must not depend on it.
-func (p pool) judge(before, after *corev1.Node) error {
+// validateUpdate rejects changes to the labels and taints that the pool declares, even
+// restoring a missing label to the pool's own value. Whether AKS allows that is not
+// known, so a repair that passes here must not depend on it.
+func (p pool) validateUpdate(before, after *corev1.Node) error {
 	for _, key := range slices.Sorted(maps.Keys(p.labels)) {
 		old, had := before.Labels[key]
 		value, has := after.Labels[key]

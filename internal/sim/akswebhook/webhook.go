@@ -32,9 +32,9 @@ import (
 // Name is the name of the ValidatingWebhookConfiguration, as on AKS.
 const Name = "aks-node-validating-webhook"
 
-// worthACall keeps the API server from calling for anything but a change of
-// labels or a loss of taints, and for the dry run that shows the webhook live.
-const worthACall = `oldObject == null ? request.dryRun :
+// matchCondition limits calls to label changes, taint removals, and the dry run with which
+// Start checks that the webhook is active.
+const matchCondition = `oldObject == null ? request.dryRun :
   (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) != (has(object.metadata.labels) ? object.metadata.labels : {}) ||
   has(oldObject.spec.taints) && oldObject.spec.taints.exists(t, !t.key.startsWith('node.kubernetes.io/') &&
     !(has(object.spec.taints) && t in object.spec.taints))`
@@ -89,7 +89,7 @@ func configuration(listener *world.Listener) *registrationv1.ValidatingWebhookCo
 				Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
 				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"nodes"}},
 			}},
-			MatchConditions:         []registrationv1.MatchCondition{{Name: "labels-or-taints-change", Expression: worthACall}},
+			MatchConditions:         []registrationv1.MatchCondition{{Name: "labels-or-taints-change", Expression: matchCondition}},
 			FailurePolicy:           new(registrationv1.Fail),
 			SideEffects:             new(registrationv1.SideEffectClassNone),
 			AdmissionReviewVersions: []string{"v1"},
@@ -104,7 +104,7 @@ func (w *Webhook) Declare(name string, labels map[string]string, taints []corev1
 	w.pools[name] = pool{name, maps.Clone(labels), slices.Clone(taints)}
 }
 
-// Close deletes the configuration, unless a scenario has, and stops serving.
+// Close deletes the configuration, unless a scenario already has, and stops serving.
 func (w *Webhook) Close(ctx context.Context) error {
 	err := w.configurations.Delete(ctx, Name, metav1.DeleteOptions{})
 	if apierrors.IsNotFound(err) {
@@ -139,5 +139,5 @@ func (w *Webhook) review(request *admissionv1.AdmissionRequest) error {
 	}
 	w.mu.RLock()
 	defer w.mu.RUnlock()
-	return w.pools[poolOf(&before)].judge(&before, &after)
+	return w.pools[poolOf(&before)].validateUpdate(&before, &after)
 }

@@ -19,7 +19,8 @@ import (
 
 const (
 	attachFinalizer = "external-attacher/disk-csi-azure-com"
-	// An attachment remembers both its ends, since its Node or its volume may go first.
+	// A VolumeAttachment records its instance and its disk, since its Node or its volume
+	// may be deleted first.
 	instanceAnnotation = "simulate.relapse/instance"
 	diskAnnotation     = "simulate.relapse/disk"
 )
@@ -30,7 +31,7 @@ const (
 func (a *Attacher) syncAttachment(ctx context.Context, name cache.ObjectName) error {
 	va, err := a.kube.StorageV1().VolumeAttachments().Get(ctx, name.Name, metav1.GetOptions{})
 	if err != nil || va.Spec.Attacher != hazards.DiskDriver {
-		return unlessGone(err)
+		return ignoreNotFound(err)
 	}
 	switch {
 	case va.DeletionTimestamp != nil && slices.Contains(va.Finalizers, attachFinalizer):
@@ -56,12 +57,12 @@ func (a *Attacher) attach(ctx context.Context, va *storagev1.VolumeAttachment) e
 }
 
 func (a *Attacher) detach(ctx context.Context, va *storagev1.VolumeAttachment) error {
-	// An instance that is gone holds no disk. A stale list that names a deleted disk gets a 404 too.
+	// Ignore a 404 only if the instance is gone. A stale list that names a deleted disk gets a 404 too.
 	if err := a.set(ctx, va, false, "DetachQueued"); err != nil && (!azure.IsNotFound(err) || !a.instanceGone(ctx, va)) {
 		return err
 	}
-	_, err := a.kube.StorageV1().VolumeAttachments().Patch(ctx, va.Name, types.StrategicMergePatchType, release(attachFinalizer), metav1.PatchOptions{})
-	return unlessGone(err)
+	_, err := a.kube.StorageV1().VolumeAttachments().Patch(ctx, va.Name, types.StrategicMergePatchType, removeFinalizerPatch(attachFinalizer), metav1.PatchOptions{})
+	return ignoreNotFound(err)
 }
 
 func (a *Attacher) instanceGone(ctx context.Context, va *storagev1.VolumeAttachment) bool {
@@ -103,7 +104,7 @@ func (a *Attacher) set(ctx context.Context, va *storagev1.VolumeAttachment, atta
 	})
 }
 
-// release is the strategic merge patch that removes one finalizer.
-func release(finalizer string) []byte {
+// removeFinalizerPatch is the strategic merge patch that removes one finalizer.
+func removeFinalizerPatch(finalizer string) []byte {
 	return fmt.Appendf(nil, `{"metadata":{"$deleteFromPrimitiveList/finalizers":[%q]}}`, finalizer)
 }

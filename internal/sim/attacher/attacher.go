@@ -31,15 +31,15 @@ import (
 // StorageClass is the class whose claims are provisioned, named as on AKS.
 const StorageClass = "managed-csi"
 
-// workers bounds the operations under way or queued behind one, for each kind.
+// workers is the number of workers for each kind. It bounds the running and waiting operations.
 const workers = 16
 
-// Options shape an Attacher.
+// Options configure an Attacher.
 type Options struct {
-	// Version is the Kubernetes release whose cloud provider is modelled. Empty
-	// is one without the regression.
+	// Version is the Kubernetes release whose cloud provider is modelled. Empty means a
+	// release without the regression.
 	Version string
-	// Logf is told of each disk list that is written.
+	// Logf logs each disk list that is written.
 	Logf func(format string, args ...any)
 }
 
@@ -72,9 +72,9 @@ func Start(ctx context.Context, kube kubernetes.Interface, az *azure.Client, o O
 	}
 	factory := informers.NewSharedInformerFactory(kube, 0)
 	err = errors.Join(
-		a.control(ctx, factory.Storage().V1().VolumeAttachments().Informer(), a.syncAttachment),
-		a.control(ctx, factory.Core().V1().PersistentVolumeClaims().Informer(), a.syncClaim),
-		a.control(ctx, factory.Core().V1().PersistentVolumes().Informer(), a.syncVolume),
+		a.runController(ctx, factory.Storage().V1().VolumeAttachments().Informer(), a.syncAttachment),
+		a.runController(ctx, factory.Core().V1().PersistentVolumeClaims().Informer(), a.syncClaim),
+		a.runController(ctx, factory.Core().V1().PersistentVolumes().Informer(), a.syncVolume),
 	)
 	if err != nil {
 		a.Stop()
@@ -85,7 +85,7 @@ func Start(ctx context.Context, kube kubernetes.Interface, az *azure.Client, o O
 	return a, nil
 }
 
-// Stop ends the driver, and with it all that it has cached.
+// Stop stops the driver, which discards its cache.
 func (a *Attacher) Stop() {
 	a.cancel()
 	a.running.Wait()
@@ -103,10 +103,10 @@ func install(ctx context.Context, kube kubernetes.Interface) error {
 	return nil
 }
 
-// control calls sync for each change, and again after a failure. Each sync
-// reads its object afresh: acting twice on a stale one would be a second race,
-// and not the one that is modelled.
-func (a *Attacher) control(ctx context.Context, informer cache.SharedIndexInformer, sync func(context.Context, cache.ObjectName) error) error {
+// runController calls sync for each change, and again after a failure. Each sync reads its
+// object afresh: acting twice on a stale object would add a race other than the one
+// being modelled.
+func (a *Attacher) runController(ctx context.Context, informer cache.SharedIndexInformer, sync func(context.Context, cache.ObjectName) error) error {
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](100*time.Millisecond, time.Second))
 	context.AfterFunc(ctx, queue.ShutDown)
 	for range workers {
@@ -126,15 +126,15 @@ func (a *Attacher) control(ctx context.Context, informer cache.SharedIndexInform
 	return err
 }
 
-// unlessGone drops the error of an object that no longer exists.
-func unlessGone(err error) error {
+// ignoreNotFound returns nil for a NotFound error.
+func ignoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
 	return err
 }
 
-// report puts a failure where kubectl describe shows it, and passes it on.
+// report records a failure as a warning Event on the object, and returns it.
 func (a *Attacher) report(object runtime.Object, reason string, err error) error {
 	if err != nil && !errors.Is(err, context.Canceled) {
 		a.events.Event(object, corev1.EventTypeWarning, reason, err.Error())

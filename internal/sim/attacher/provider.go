@@ -15,7 +15,7 @@ import (
 	"github.com/relapse/relapse/internal/diagnose/hazards"
 )
 
-// cacheLifetime is how long the cloud provider trusted what it had read.
+// cacheLifetime is the TTL of the cloud provider's instance cache.
 const cacheLifetime = 10 * time.Minute
 
 // provider attaches and detaches as the cloud provider did: it edits a cached
@@ -23,8 +23,8 @@ const cacheLifetime = 10 * time.Minute
 type provider struct {
 	azure *azure.Client
 	logf  func(format string, args ...any)
-	// evictsEarly is the whole regression, kubernetes/kubernetes#83102: the
-	// cache is emptied before an update in place of after it.
+	// evictsEarly is the regression, kubernetes/kubernetes#83102: the cache is cleared
+	// before an update instead of after it.
 	evictsEarly bool
 	// machines holds a *machine by its id in lower case.
 	machines sync.Map
@@ -64,8 +64,8 @@ func (p *provider) set(ctx context.Context, instance azure.Instance, disk string
 	found, _ := p.machines.LoadOrStore(strings.ToLower(instance.Path()), &machine{Instance: instance})
 	m := found.(*machine)
 
-	// Every operation looks its instance up before it takes its turn. During
-	// another's update, that read finds the old list.
+	// Every operation reads its instance before it takes the lock. If another update is
+	// running, that read caches the old list.
 	disks, err := p.read(ctx, m)
 	if err != nil || slices.ContainsFunc(disks, is(disk)) == attached {
 		return err

@@ -23,7 +23,7 @@ const (
 func (a *Attacher) syncClaim(ctx context.Context, name cache.ObjectName) error {
 	claim, err := a.kube.CoreV1().PersistentVolumeClaims(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	if err != nil {
-		return unlessGone(err)
+		return ignoreNotFound(err)
 	}
 	if class := claim.Spec.StorageClassName; class == nil || *class != StorageClass || claim.Spec.VolumeName != "" || claim.DeletionTimestamp != nil {
 		return nil
@@ -66,13 +66,13 @@ func (a *Attacher) provision(ctx context.Context, claim *corev1.PersistentVolume
 	return err
 }
 
-// syncVolume lets a released volume go only once its disk is deleted, which ARM
-// refuses while the disk is attached.
+// syncVolume deletes a released volume only after deleting its disk, which ARM refuses
+// while the disk is attached.
 func (a *Attacher) syncVolume(ctx context.Context, name cache.ObjectName) error {
 	volumes := a.kube.CoreV1().PersistentVolumes()
 	volume, err := volumes.Get(ctx, name.Name, metav1.GetOptions{})
 	if err != nil {
-		return unlessGone(err)
+		return ignoreNotFound(err)
 	}
 	if volume.Status.Phase != corev1.VolumeReleased || !slices.Contains(volume.Finalizers, provisionFinalizer) {
 		return nil
@@ -82,9 +82,9 @@ func (a *Attacher) syncVolume(ctx context.Context, name cache.ObjectName) error 
 			return a.report(volume, "VolumeFailedDelete", err)
 		}
 		if err := volumes.Delete(ctx, volume.Name, metav1.DeleteOptions{}); err != nil {
-			return unlessGone(err)
+			return ignoreNotFound(err)
 		}
 	}
-	_, err = volumes.Patch(ctx, volume.Name, types.StrategicMergePatchType, release(provisionFinalizer), metav1.PatchOptions{})
-	return unlessGone(err)
+	_, err = volumes.Patch(ctx, volume.Name, types.StrategicMergePatchType, removeFinalizerPatch(provisionFinalizer), metav1.PatchOptions{})
+	return ignoreNotFound(err)
 }

@@ -1,6 +1,6 @@
-// Package cni simulates what a CNI does to a new node. Its agent brings the
-// network up, and its operator lifts the start-up taint as Cilium's does. No
-// packet is moved: a working network is an annotation on the Node.
+// Package cni simulates what a CNI does to a new node. Its agent brings the network
+// up, and its operator removes the start-up taint as Cilium's does. No packet is
+// moved: a working network is an annotation on the Node.
 package cni
 
 import (
@@ -50,7 +50,7 @@ type CNI struct {
 	cancel      context.CancelFunc
 	running     sync.WaitGroup
 
-	// Only the one worker touches these.
+	// Only the single worker goroutine uses these, so they need no lock.
 	readySince map[types.UID]time.Time
 	lastError  map[string]string
 }
@@ -66,13 +66,13 @@ func Start(ctx context.Context, client kubernetes.Interface, config Config) (*CN
 		nodes:  coreinformers.NewNodeInformer(client, 0, nil),
 		pods: coreinformers.NewFilteredPodInformer(client, config.Namespace, 0, cache.Indexers{byNode: podNode},
 			func(o *metav1.ListOptions) { o.LabelSelector = config.Agents.String() }),
-		// The cap is low because a refusal can end without any event, as when a
-		// taint is taken off the pool.
+		// The maximum back-off is short, because a rejected write can become allowed
+		// without any watch event, as when a taint is taken off the pool.
 		queue:      workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 500*time.Millisecond)),
 		readySince: map[types.UID]time.Time{},
 		lastError:  map[string]string{},
 	}
-	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	runCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	c.cancel = cancel
 	handler := cache.ResourceEventHandlerFuncs{AddFunc: c.enqueue, UpdateFunc: func(_, o any) { c.enqueue(o) }}
 	for _, informer := range []cache.SharedIndexInformer{c.nodes, c.pods} {
@@ -80,17 +80,17 @@ func Start(ctx context.Context, client kubernetes.Interface, config Config) (*CN
 			c.Stop()
 			return nil, err
 		}
-		c.running.Go(func() { informer.RunWithContext(life) })
+		c.running.Go(func() { informer.RunWithContext(runCtx) })
 	}
 	if !cache.WaitForCacheSync(ctx.Done(), c.nodes.HasSynced, c.pods.HasSynced) {
 		c.Stop()
 		return nil, fmt.Errorf("list the nodes and the pods of %s: %w", config.Name, context.Cause(ctx))
 	}
-	c.running.Go(func() { c.work(life) })
+	c.running.Go(func() { c.work(runCtx) })
 	return c, nil
 }
 
-// Stop returns once the CNI can write no more.
+// Stop returns once the CNI has stopped writing.
 func (c *CNI) Stop() {
 	c.cancel()
 	c.queue.ShutDown()
@@ -116,7 +116,7 @@ func (c *CNI) work(ctx context.Context) {
 			c.queue.Forget(name)
 			delete(c.lastError, name)
 		} else {
-			// Losing a race for the Node is routine, and a refusal is told once.
+			// Write conflicts on the Node are routine. Log any other error once.
 			if !apierrors.IsInvalid(err) && !apierrors.IsConflict(err) && c.lastError[name] != err.Error() {
 				c.lastError[name] = err.Error()
 				c.Logf("%s on %s: %v", c.Name, name, err)
@@ -141,7 +141,7 @@ func (c *CNI) reconcile(ctx context.Context, name string) error {
 	if err != nil || (c.AwaitNetwork && !up) {
 		return err
 	}
-	if err := c.liftTaint(ctx, node); err != nil {
+	if err := c.removeTaint(ctx, node); err != nil {
 		return err
 	}
 	return c.reportUp(ctx, node)

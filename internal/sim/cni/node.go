@@ -15,7 +15,7 @@ import (
 // upReason is what Cilium's operator gives for NetworkUnavailable=False.
 const upReason = "CiliumIsUp"
 
-// bringNetworkUp is the agent's part. It returns the Node as it now stands.
+// bringNetworkUp does the agent's job. It returns the updated Node.
 func (c *CNI) bringNetworkUp(ctx context.Context, node *corev1.Node) (_ *corev1.Node, up bool, err error) {
 	key := NetworkUpPrefix + c.Name
 	if _, up := node.Annotations[key]; up {
@@ -29,7 +29,7 @@ func (c *CNI) bringNetworkUp(ctx context.Context, node *corev1.Node) (_ *corev1.
 		c.queue.AddAfter(node.Name, left)
 		return node, false, nil
 	}
-	// The version keeps a stale cache from moving a time already recorded.
+	// The resourceVersion keeps a stale cache from overwriting a time that is already recorded.
 	node, err = c.patch(ctx, node, types.MergePatchType, map[string]any{"metadata": metav1.ObjectMeta{
 		ResourceVersion: node.ResourceVersion,
 		Annotations:     map[string]string{key: time.Now().UTC().Format(time.RFC3339Nano)},
@@ -41,9 +41,9 @@ func (c *CNI) bringNetworkUp(ctx context.Context, node *corev1.Node) (_ *corev1.
 	return node, true, nil
 }
 
-// liftTaint matches by key alone. The test operation makes the patch fail if
+// removeTaint matches by key alone. The test operation makes the patch fail if
 // anyone has changed the taints since they were read.
-func (c *CNI) liftTaint(ctx context.Context, node *corev1.Node) error {
+func (c *CNI) removeTaint(ctx context.Context, node *corev1.Node) error {
 	startup := func(t corev1.Taint) bool { return t.Key == c.Taint }
 	if !slices.ContainsFunc(node.Spec.Taints, startup) {
 		return nil

@@ -1,7 +1,7 @@
-// Package nodes gives a real control plane simulated kubelets. They register
-// Nodes, keep leases and report on the pods that the real scheduler gives them;
-// no container runs. All of them share two informers and a few workers, so the
-// cost grows with the number of nodes and no faster.
+// Package nodes gives a real control plane simulated kubelets. They register Nodes,
+// keep leases and report on the pods that the real scheduler gives them; no container
+// runs. All of them share two informers and a few workers, so the cost is linear in
+// the number of nodes.
 package nodes
 
 import (
@@ -27,13 +27,13 @@ type Options struct {
 	Kubeconfig []byte
 	// Listen opens the port for AKS's node webhook. Without it there is none.
 	Listen func(context.Context) (*world.Listener, error)
-	// Shutdown ends the control plane. Stop calls it last.
+	// Shutdown stops the control plane. Stop calls it last.
 	Shutdown func(context.Context) error
 	// Heartbeat is how often a lease is renewed; by default a kubelet's 10 s.
 	Heartbeat time.Duration
-	// TimeScale stretches the delays that pods ask for.
+	// TimeScale multiplies the delays in pods' simulate.relapse annotations.
 	TimeScale float64
-	// Note is told what a kubelet would log, such as a refused registration.
+	// Note receives what a kubelet would log, such as a refused registration.
 	Note func(text string)
 }
 
@@ -67,12 +67,12 @@ func Start(ctx context.Context, client *kube.Client, options Options) (*Cluster,
 	if options.Heartbeat <= 0 {
 		options.Heartbeat = 10 * time.Second
 	}
-	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	runCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	c := &Cluster{
 		api: client.Typed, options: options, cancel: cancel,
 		machines: map[string]*machine{}, sandbox: map[types.UID]*sandbox{},
 	}
-	err := c.watch(ctx, life)
+	err := c.watch(ctx, runCtx)
 	if err == nil && options.Listen != nil {
 		var listener *world.Listener
 		if listener, err = options.Listen(ctx); err == nil {
@@ -87,10 +87,10 @@ func Start(ctx context.Context, client *kube.Client, options Options) (*Cluster,
 	return c, nil
 }
 
-// Kubeconfig returns the one that Start was given.
+// Kubeconfig returns Options.Kubeconfig.
 func (c *Cluster) Kubeconfig() []byte { return c.options.Kubeconfig }
 
-// Declare tells AKS's node webhook what belongs to a pool.
+// Declare tells AKS's node webhook which labels and taints a pool declares.
 func (c *Cluster) Declare(pool string, labels map[string]string, taints []corev1.Taint) {
 	if c.webhook != nil {
 		c.webhook.Declare(pool, labels, taints)
@@ -114,12 +114,12 @@ func (c *Cluster) Stop(ctx context.Context) (err error) {
 	return err
 }
 
-// Kubelets returns the power switches of the machines.
+// Kubelets returns an interface that stops and starts the machines' kubelets.
 func (c *Cluster) Kubelets() world.Kubelets { return kubelets{c} }
 
 type kubelets struct{ *Cluster }
 
-// Stop leaves the Node as it is: the real node controller finds out by itself.
+// Stop leaves the Node as it is: the real node controller notices the missing heartbeats.
 func (k kubelets) Stop(_ context.Context, node string) error { return k.power(node, false) }
 
 // Start registers the Node again if it was deleted meanwhile.

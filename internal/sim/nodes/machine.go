@@ -25,8 +25,8 @@ type machine struct {
 	// node is the UID of the Node, from registration until the kubelet stops.
 	node atomic.Pointer[types.UID]
 
-	// mu is held across writes to the Node and its lease, so that none lands
-	// after the power is cut.
+	// mu is held across writes to the Node and its lease, so that none happens after the
+	// kubelet has stopped.
 	mu           sync.Mutex
 	on           bool
 	leaseVersion string
@@ -73,8 +73,9 @@ func (c *Cluster) Boot(ctx context.Context, spec fakes.Machine) error {
 	return nil
 }
 
-// Remove ends a machine, and deletes its Node and then its pods. The pod
-// garbage collector would do the last after a minute, unless the name came back.
+// Remove stops a machine, and deletes its Node and then its pods. The pod garbage
+// collector would delete them after a minute, but not if a new Node had taken the
+// name.
 func (c *Cluster) Remove(ctx context.Context, name string) error {
 	if m := c.machine(name); m != nil {
 		m.power(false)

@@ -21,7 +21,7 @@ import (
 
 const defaultMaxPods = 110
 
-// syncNode registers the machine, and from then on keeps its status true.
+// syncNode registers the machine, and from then on keeps its Node's status up to date.
 func (c *Cluster) syncNode(ctx context.Context, name string) error {
 	m := c.machine(name)
 	if m == nil {
@@ -142,7 +142,7 @@ func healthy() []corev1.NodeCondition {
 	}
 }
 
-// renewLease costs one write, since it remembers the version that it wrote last.
+// renewLease needs only one write, since it remembers the resourceVersion of the last one.
 func (c *Cluster) renewLease(ctx context.Context, name string) error {
 	m := c.machine(name)
 	if m == nil {
@@ -155,7 +155,7 @@ func (c *Cluster) renewLease(ctx context.Context, name string) error {
 		return nil
 	}
 	if node := cached[corev1.Node](c.nodeCache, name); node == nil || node.UID != uid {
-		return errors.New("the Node was deleted, or the cache has yet to hear of it")
+		return errors.New("the Node was deleted, or is not in the cache yet")
 	}
 	lease := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{

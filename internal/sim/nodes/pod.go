@@ -12,9 +12,9 @@ import (
 // sandbox is what a kubelet remembers of a pod that it has admitted.
 type sandbox struct {
 	address string
-	// volumes never changes, so the Node's worker may read it too.
+	// volumes never changes, so the Node's worker can read it without a lock.
 	volumes []corev1.UniqueVolumeName
-	// mounted is when the last volume arrived, and zero until then.
+	// mounted is when the last volume was attached, and zero until then.
 	mounted time.Time
 }
 
@@ -30,9 +30,9 @@ func (c *Cluster) syncPod(ctx context.Context, key string) error {
 	}
 	switch {
 	case pod.DeletionTimestamp != nil:
-		// A pod that a finalizer keeps must be seen to have ended: Jobs count on it.
+		// A pod held by a finalizer must reach a terminal phase: the Job controller waits for that.
 		if len(pod.Finalizers) > 0 && !ended(pod) {
-			return c.report(ctx, pod, statusAt(pod, state{stage: exited, exitCode: killed}, m.address, pod.Status.PodIP))
+			return c.report(ctx, pod, statusAt(pod, state{stage: exited, exitCode: exitCodeSIGTERM}, m.address, pod.Status.PodIP))
 		}
 		if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 {
 			c.nodeWork.Add(m.Name)
@@ -53,7 +53,7 @@ func (c *Cluster) syncPod(ctx context.Context, key string) error {
 	}
 	box, err := c.admit(ctx, pod, m)
 	if err != nil {
-		// As with a claim that is not bound yet: the pod waits, and says so.
+		// For example, a claim is not bound yet. Report ContainerCreating, and retry.
 		_ = c.report(ctx, pod, statusAt(pod, state{stage: creating}, m.address, "")) // retried with the rest
 		return err
 	}
@@ -89,7 +89,7 @@ func (c *Cluster) admit(ctx context.Context, pod *corev1.Pod, m *machine) (*sand
 		c.podAddresses++
 		box.address = address(244, c.podAddresses)
 	}
-	// Nothing would remove the sandbox of a pod whose deletion has been handled.
+	// Store the sandbox only if the pod still exists: after its delete event, nothing would remove it.
 	if current := cached[corev1.Pod](c.podCache, pod.Namespace+"/"+pod.Name); current != nil && current.UID == pod.UID {
 		c.sandbox[pod.UID] = box
 	}

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// No container runs, so a pod says with these annotations how its own would behave.
+// No container runs. These annotations on a pod say how its containers would behave.
 const (
 	startDelayAnnotation = "simulate.relapse/start-delay"
 	readyDelayAnnotation = "simulate.relapse/ready-delay"
@@ -19,10 +19,10 @@ const (
 	rejectAnnotation     = "simulate.relapse/reject"
 )
 
-// killed is the exit code of a process ended by SIGTERM.
-const killed = 143
+// exitCodeSIGTERM is the exit code of a process ended by SIGTERM.
+const exitCodeSIGTERM = 143
 
-// script is the life of a pod's containers from the moment its volumes are mounted.
+// script is how a pod's containers behave, timed from when its volumes are mounted.
 type script struct {
 	reject                         string
 	startDelay, readyDelay, runFor time.Duration
@@ -75,7 +75,7 @@ func scriptOf(pod *corev1.Pod, timeScale float64) (script, error) {
 	return s, errors.Join(errs...)
 }
 
-// at returns the state at an age, and how long it lasts: 0 is for ever.
+// at returns the state at an age, and the time until the next change, or 0 if there is none.
 func (s script) at(age time.Duration) (state, time.Duration) {
 	ran := age - s.startDelay
 	switch {

@@ -14,8 +14,8 @@ func rejected(pod *corev1.Pod, reason, why string) corev1.PodStatus {
 	return status
 }
 
-// statusAt renders a state. It keeps the times that the pod already has, so the
-// same state gives the same status and costs no second write.
+// statusAt builds the pod's status for a state. It keeps the pod's existing
+// timestamps, so an unchanged state gives an equal status and needs no write.
 func statusAt(pod *corev1.Pod, s state, hostIP, podIP string) corev1.PodStatus {
 	status := *pod.Status.DeepCopy()
 	if status.StartTime == nil {

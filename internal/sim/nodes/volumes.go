@@ -50,8 +50,8 @@ func (c *Cluster) attachable(ctx context.Context, pod *corev1.Pod) ([]corev1.Uni
 	return names, nil
 }
 
-// attached also waits for the volumes to show as in use: only that keeps the
-// controller from detaching them under the pod.
+// attached reports whether the volumes are in both volumesAttached and volumesInUse.
+// Only the latter keeps the controller from detaching them while the pod runs.
 func (c *Cluster) attached(nodeName string, volumes []corev1.UniqueVolumeName) bool {
 	node := cached[corev1.Node](c.nodeCache, nodeName)
 	for _, name := range volumes {

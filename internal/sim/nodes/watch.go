@@ -22,8 +22,8 @@ const (
 
 type queue = workqueue.TypedRateLimitingInterface[string]
 
-// watch starts the informers and workers, which run until life ends.
-func (c *Cluster) watch(ctx, life context.Context) error {
+// watch starts the informers and workers, which run until runCtx is done.
+func (c *Cluster) watch(ctx, runCtx context.Context) error {
 	core := c.api.CoreV1().RESTClient()
 	nodes := cache.NewSharedIndexInformer(
 		cache.NewListWatchFromClient(core, "nodes", "", fields.Everything()), &corev1.Node{}, 0, nil)
@@ -33,15 +33,15 @@ func (c *Cluster) watch(ctx, life context.Context) error {
 	c.nodeCache, c.podCache = nodes.GetIndexer(), pods.GetIndexer()
 
 	c.nodeWork, c.leaseWork, c.podWork = newQueue(), newQueue(), newQueue()
-	c.work(life, c.nodeWork, c.syncNode)
-	c.work(life, c.leaseWork, c.renewLease)
-	c.work(life, c.podWork, c.syncPod)
+	c.work(runCtx, c.nodeWork, c.syncNode)
+	c.work(runCtx, c.leaseWork, c.renewLease)
+	c.work(runCtx, c.podWork, c.syncPod)
 
-	if err := errors.Join(follow(nodes, c.nodeChanged), follow(pods, c.podChanged)); err != nil {
+	if err := errors.Join(onChange(nodes, c.nodeChanged), onChange(pods, c.podChanged)); err != nil {
 		return err
 	}
-	c.workers.Go(func() { nodes.RunWithContext(life) })
-	c.workers.Go(func() { pods.RunWithContext(life) })
+	c.workers.Go(func() { nodes.RunWithContext(runCtx) })
+	c.workers.Go(func() { pods.RunWithContext(runCtx) })
 	err := wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) {
 		return nodes.HasSynced() && pods.HasSynced(), nil
 	})
@@ -51,8 +51,8 @@ func (c *Cluster) watch(ctx, life context.Context) error {
 	return nil
 }
 
-// follow calls changed with nil before a creation and nil after a deletion.
-func follow[T metav1.Object](informer cache.SharedIndexInformer, changed func(before, after T)) error {
+// onChange calls changed with nil before a creation and nil after a deletion.
+func onChange[T metav1.Object](informer cache.SharedIndexInformer, changed func(before, after T)) error {
 	var none T
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: func(object any) { changed(none, object.(T)) },
@@ -75,7 +75,7 @@ func follow[T metav1.Object](informer cache.SharedIndexInformer, changed func(be
 			object.(T).SetManagedFields(nil)
 			return object, nil
 		}),
-		// The informer retries by itself, and whoever runs the API server reports its death.
+		// The informer retries by itself, and the target reports it if the API server exits.
 		informer.SetWatchErrorHandler(func(*cache.Reflector, error) {}))
 }
 
@@ -85,16 +85,16 @@ func newQueue() queue {
 }
 
 // work retries each key for as long as it fails, as a kubelet does.
-func (c *Cluster) work(life context.Context, q queue, sync func(context.Context, string) error) {
-	context.AfterFunc(life, q.ShutDown)
+func (c *Cluster) work(runCtx context.Context, q queue, sync func(context.Context, string) error) {
+	context.AfterFunc(runCtx, q.ShutDown)
 	for range workersPerQueue {
 		c.workers.Go(func() {
 			for {
 				key, closed := q.Get()
-				if closed || life.Err() != nil {
+				if closed || runCtx.Err() != nil {
 					return
 				}
-				if sync(life, key) != nil {
+				if sync(runCtx, key) != nil {
 					q.AddRateLimited(key)
 				} else {
 					q.Forget(key)

@@ -21,16 +21,16 @@ type target struct {
 	config  world.Config
 	azure   *azure.Client
 	journal *journal.Journal
-	// clusters remembers a failure too, so a region is tried once and the others go on.
+	// clusters caches failures too, so a failing region is tried only once while the others continue.
 	clusters once.Map[slot, *shared.Cluster]
 
 	mu sync.Mutex
-	// kept counts the clusters that --keep-failed has taken out of each region.
+	// kept counts, by region, the clusters that --keep-failed has kept. They are not used again.
 	kept      map[string]int
 	connected []*shared.Cluster
 }
 
-// slot names a cluster of this run.
+// slot identifies a cluster of this run. The generation goes up each time that one is kept.
 type slot struct {
 	region     string
 	generation int
@@ -58,11 +58,11 @@ func Open(ctx context.Context, config world.Config) (_ world.Target, err error) 
 func (t *target) confirm() error {
 	switch {
 	case t.config.DryRun && t.config.Cluster == "":
-		return fmt.Errorf("--dry-run reads a cluster that exists; give --resource-group and --cluster. Without it:\n%s", t.plan())
+		return fmt.Errorf("--dry-run needs a cluster that exists; give --resource-group and --cluster. Without --dry-run:\n%s", t.plan())
 	case t.config.DryRun:
 		return nil
 	case t.config.Confirm == nil:
-		return fmt.Errorf("%s\nNobody can be asked; give --yes", t.plan())
+		return fmt.Errorf("%s\nThis needs confirmation, and there is no terminal: pass --yes", t.plan())
 	}
 	return t.config.Confirm(t.plan())
 }

@@ -35,7 +35,7 @@ func (t *target) lifetime() time.Duration {
 	return cmp.Or(t.config.ExpireAfter, journal.DefaultLifetime)
 }
 
-// plan is what the user agrees to.
+// plan is the text that the user is asked to confirm.
 func (t *target) plan() string {
 	var plan strings.Builder
 	where := t.azure.Endpoint()
@@ -104,7 +104,7 @@ func (t *target) createCluster(ctx context.Context, az *azure.Client, group, reg
 	return err
 }
 
-// survey gives a new cluster the time for its name to resolve and its node to join.
+// survey inspects the cluster. For a new one it retries until the name resolves and a node is Ready.
 func (t *target) survey(ctx context.Context, c *kube.Client) (survey shared.Survey, last error) {
 	if t.config.Cluster != "" {
 		return shared.Look(ctx, c)

@@ -24,8 +24,8 @@ func createCluster(ctx context.Context, client *azure.Client, region string) err
 	return client.CreateCluster(ctx, azure.NewCluster{Group: group, Name: cluster, Region: region, Pool: systemPool, VMSize: "Standard_D4s_v5", Nodes: 1})
 }
 
-// awaitSystemPool also waits for the node controller to lift the taint that every
-// Node is born with.
+// awaitSystemPool waits for a Ready node, and for the node controller to remove the
+// not-ready taint that every new Node has.
 func awaitSystemPool(ctx context.Context, w *world.World) error {
 	selector := metav1.ListOptions{LabelSelector: "kubernetes.azure.com/agentpool=" + systemPool}
 	err := agentpool.Client{}.Await(ctx, 10*time.Minute, func(ctx context.Context) error {

@@ -25,18 +25,19 @@ const (
 	cluster       = "relapse"
 )
 
-// Wanted says whether an arm needs a managed cluster. Nodes come only with one.
+// Wanted reports whether an arm needs an emulated managed cluster, which is also the
+// only source of nodes.
 func Wanted(r world.Request) bool {
 	return r.Wants(world.Azure, world.AzureEmulator, world.Nodes, world.SimulatedKubelets, world.RealKubelets, world.DisposableNodes)
 }
 
-// Options say what stands behind the emulator.
+// Options configure the emulator and the cluster behind it.
 type Options struct {
 	Request world.Request
-	// Cluster is the arm's own, and Version that of its control plane.
+	// Cluster is the arm's cluster, and Version its Kubernetes version.
 	Cluster fakes.Cluster
 	Version string
-	// Further starts any other managed cluster that is created.
+	// Further starts any additional managed cluster that is created through the emulator.
 	Further func(context.Context, fakes.ClusterSpec) (fakes.Cluster, error)
 	// Listeners, which the emulator takes over, serve it to pods under the names in Hosts.
 	Listeners []net.Listener
@@ -45,7 +46,7 @@ type Options struct {
 	Dir string
 }
 
-// Emulator is an arm's own Azure.
+// Emulator is the Azure emulator of one arm.
 type Emulator struct {
 	*fakes.Azure
 	client *azure.Client
@@ -57,8 +58,8 @@ func (e *Emulator) Close(ctx context.Context) error {
 	return e.Azure.Close(ctx)
 }
 
-// Attach starts an emulator, and adds its client, environment and component to
-// w. It returns once the system pool's node takes pods.
+// Attach starts an emulator, and adds its client, environment and component to w. It
+// returns once the system pool's node is Ready and untainted.
 func Attach(ctx context.Context, w *world.World, options Options) (*Emulator, error) {
 	request := options.Request
 	var ready atomic.Bool
@@ -74,7 +75,7 @@ func Attach(ctx context.Context, w *world.World, options Options) (*Emulator, er
 			return options.Further(ctx, spec)
 		},
 		OnRequest: func(call fakes.Request) {
-			if ready.Load() { // the arm's events are about the scenario
+			if ready.Load() { // keep provisioning calls out of the arm's events
 				request.AzureCall(world.AzureCall{Method: call.Method, Path: call.Path, Status: call.Status})
 			}
 		},

@@ -17,27 +17,27 @@ import (
 	"k8s.io/client-go/dynamic"
 )
 
-// ErrChanged means that something of the inventory is changed or gone, which
-// Restore does not put back.
+// ErrChanged means that an object in the snapshot was changed or deleted, which Restore cannot undo.
 var ErrChanged = errors.New("part of the cluster itself was changed")
 
-// settleRounds is how often a change is seen before it counts. Controllers take
-// some back by themselves, as with an aggregated role.
+// settleRounds is how many rounds must see a change before it is an error. Controllers
+// revert some changes themselves, as with an aggregated role.
 const settleRounds = 3
 
-// Restore deletes whatever has appeared since the inventory, and returns once
-// it is gone. It strips finalizers, whose controllers have ended with their arm.
-func (inv *Snapshot) Restore(ctx context.Context) error {
+// Restore deletes every object created since the snapshot, and returns once they are
+// gone. It removes finalizers, because their controllers stopped when the arm ended.
+func (snap *Snapshot) Restore(ctx context.Context) error {
 	var last error
 	var extra []object
 	for round, changes := 0, 0; ; round++ {
 		var err error
-		// What holds the rest up may be of a kind that the last survey did not find.
-		if extra, err = inv.stillThere(ctx, extra); err != nil || len(extra) == 0 || round%30 == 0 {
-			extra, err = inv.survey(ctx)
+		// List every kind again now and then: a deletion may be blocked by a kind that the
+		// last listing did not find.
+		if extra, err = snap.stillThere(ctx, extra); err != nil || len(extra) == 0 || round%30 == 0 {
+			extra, err = snap.findExtra(ctx)
 		}
 		if len(extra) > 0 {
-			err = errors.Join(inv.remove(ctx, extra), fmt.Errorf("%d objects remain, such as %s", len(extra), extra[0]))
+			err = errors.Join(snap.remove(ctx, extra), fmt.Errorf("%d objects remain, such as %s", len(extra), extra[0]))
 		}
 		if errors.Is(err, ErrChanged) {
 			changes++
@@ -56,8 +56,8 @@ func (inv *Snapshot) Restore(ctx context.Context) error {
 	}
 }
 
-// gatekeepers are the kinds that could refuse, or fail, the removal of the rest.
-func gatekeepers() []schema.GroupVersionResource {
+// blockingKinds are the kinds to delete first, because they can block the deletion of other objects.
+func blockingKinds() []schema.GroupVersionResource {
 	admission := schema.GroupVersion{Group: "admissionregistration.k8s.io", Version: "v1"}
 	return []schema.GroupVersionResource{
 		admission.WithResource("validatingadmissionpolicybindings"),
@@ -68,38 +68,38 @@ func gatekeepers() []schema.GroupVersionResource {
 	}
 }
 
-// stillThere lists only the kinds of the objects that are on their way out, and
-// so leaves a slow API server its time for deleting them.
-func (inv *Snapshot) stillThere(ctx context.Context, going []object) ([]object, error) {
+// stillThere returns the extra objects that remain. It lists only the kinds being
+// deleted, to keep the load on a slow API server low.
+func (snap *Snapshot) stillThere(ctx context.Context, deleting []object) ([]object, error) {
 	resources := map[schema.GroupVersionResource]bool{}
-	for _, o := range going {
+	for _, o := range deleting {
 		resources[o.resource] = true
 	}
-	all, err := listAll(ctx, inv.client, slices.Collect(maps.Keys(resources)))
-	return slices.DeleteFunc(all, func(o object) bool { return !inv.isExtra(o) }), err
+	all, err := listAll(ctx, snap.client, slices.Collect(maps.Keys(resources)))
+	return slices.DeleteFunc(all, func(o object) bool { return !snap.isExtra(o) }), err
 }
 
-// survey lists every kind, and returns what has to go. If nothing has, it fails
-// unless all of the inventory is as it was.
-func (inv *Snapshot) survey(ctx context.Context) ([]object, error) {
-	first, err := listAll(ctx, inv.client, gatekeepers())
+// findExtra lists every kind, and returns the objects to delete. If there are none, it
+// returns ErrChanged unless every object in the snapshot is unchanged.
+func (snap *Snapshot) findExtra(ctx context.Context) ([]object, error) {
+	first, err := listAll(ctx, snap.client, blockingKinds())
 	if err != nil {
 		return nil, err
 	}
-	if err := inv.remove(ctx, slices.DeleteFunc(first, inv.knows)); err != nil {
+	if err := snap.remove(ctx, slices.DeleteFunc(first, snap.knows)); err != nil {
 		return nil, err
 	}
-	all, err := list(ctx, inv.client)
+	all, err := list(ctx, snap.client)
 	if err != nil {
 		return nil, err
 	}
-	missing := maps.Clone(inv.objects)
+	missing := maps.Clone(snap.objects)
 	var extra []object
 	for _, o := range all {
-		switch was, known := inv.objects[o.GetUID()]; {
+		switch was, known := snap.objects[o.GetUID()]; {
 		case known && was.digest == o.digest():
 			delete(missing, o.GetUID())
-		case inv.isExtra(o):
+		case snap.isExtra(o):
 			extra = append(extra, o)
 		}
 	}
@@ -114,26 +114,26 @@ func (inv *Snapshot) survey(ctx context.Context) ([]object, error) {
 	return extra, nil
 }
 
-func (inv *Snapshot) isExtra(o object) bool {
-	return !inv.knows(o) && (inv.inNewNamespace(o) || !o.managed())
+func (snap *Snapshot) isExtra(o object) bool {
+	return !snap.knows(o) && (snap.inNewNamespace(o) || !o.managed())
 }
 
-func (inv *Snapshot) knows(o object) bool {
-	_, known := inv.objects[o.GetUID()]
+func (snap *Snapshot) knows(o object) bool {
+	_, known := snap.objects[o.GetUID()]
 	return known
 }
 
-func (inv *Snapshot) inNewNamespace(o object) bool {
-	return o.GetNamespace() != "" && !inv.namespaces[o.GetNamespace()]
+func (snap *Snapshot) inNewNamespace(o object) bool {
+	return o.GetNamespace() != "" && !snap.namespaces[o.GetNamespace()]
 }
 
-func (inv *Snapshot) remove(ctx context.Context, objects []object) error {
+func (snap *Snapshot) remove(ctx context.Context, objects []object) error {
 	var removing errgroup.Group
 	removing.SetLimit(8)
 	for _, o := range objects {
 		removing.Go(func() error {
-			client := inv.client.Dynamic.Resource(o.resource).Namespace(o.GetNamespace())
-			if err := inv.advance(ctx, client, o); err != nil && !apierrors.IsNotFound(err) {
+			client := snap.client.Dynamic.Resource(o.resource).Namespace(o.GetNamespace())
+			if err := snap.continueDeletion(ctx, client, o); err != nil && !apierrors.IsNotFound(err) {
 				return fmt.Errorf("remove %s: %w", o, err)
 			}
 			return nil
@@ -142,30 +142,30 @@ func (inv *Snapshot) remove(ctx context.Context, objects []object) error {
 	return removing.Wait()
 }
 
-func (inv *Snapshot) advance(ctx context.Context, client dynamic.ResourceInterface, o object) error {
+func (snap *Snapshot) continueDeletion(ctx context.Context, client dynamic.ResourceInterface, o object) error {
 	merge := func(patch string) error {
 		_, err := client.Patch(ctx, o.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 		return err
 	}
-	now := func() error {
+	deleteNow := func() error {
 		return client.Delete(ctx, o.GetName(), metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
 	}
-	going := o.GetDeletionTimestamp() != nil
+	deleting := o.GetDeletionTimestamp() != nil
 	switch {
 	case o.GetKind() == "CustomResourceDefinition":
-		if going { // its finalizer is the API server's, which deletes the objects first
+		if deleting { // its finalizer is the API server's, which deletes the objects first
 			return nil
 		}
 		if err := merge(`{"spec":{"conversion":{"strategy":"None","webhook":null}}}`); err != nil {
 			return err
 		}
-		return now()
-	case going && len(o.GetFinalizers()) > 0:
+		return deleteNow()
+	case deleting && len(o.GetFinalizers()) > 0:
 		return merge(`{"metadata":{"finalizers":null}}`)
-	case going && o.GetKind() == "Pod": // its kubelet may be gone
-		return now()
-	case going || inv.inNewNamespace(o): // it goes with its namespace
+	case deleting && o.GetKind() == "Pod": // its kubelet may be gone
+		return deleteNow()
+	case deleting || snap.inNewNamespace(o): // it goes with its namespace
 		return nil
 	}
-	return now()
+	return deleteNow()
 }

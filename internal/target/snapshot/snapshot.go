@@ -1,6 +1,6 @@
-// Package snapshot puts a disposable cluster back as it was. It compares what
-// is there with what was there, so it also catches what a user's command or
-// controller has made, which no client of ours ever saw.
+// Package snapshot returns a disposable cluster to an earlier state. It compares the
+// cluster's objects with a snapshot, so it also finds those that a user's command or
+// controller created without going through our clients.
 package snapshot
 
 import (
@@ -36,7 +36,7 @@ type entry struct {
 	digest [sha256.Size]byte
 }
 
-// object is an object and where it is served.
+// object is a Kubernetes object and its API resource.
 type object struct {
 	*unstructured.Unstructured
 	resource schema.GroupVersionResource
@@ -52,24 +52,24 @@ func Take(ctx context.Context, client *kube.Client) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	inv := &Snapshot{client: client, objects: map[types.UID]entry{}, namespaces: map[string]bool{}}
+	snap := &Snapshot{client: client, objects: map[types.UID]entry{}, namespaces: map[string]bool{}}
 	for _, o := range all {
 		if o.GetKind() == "Namespace" {
-			inv.namespaces[o.GetName()] = true
+			snap.namespaces[o.GetName()] = true
 		}
 		if !o.managed() {
-			inv.objects[o.GetUID()] = entry{o.String(), o.digest()}
+			snap.objects[o.GetUID()] = entry{o.String(), o.digest()}
 		}
 	}
-	return inv, nil
+	return snap, nil
 }
 
-// managed says whether the cluster makes and removes o by itself.
+// managed reports whether the cluster itself creates and deletes o.
 func (o object) managed() bool {
 	switch o.GetKind() {
 	case "Lease", "Endpoints", "EndpointSlice", "IPAddress", "CertificateSigningRequest":
 		return true
-	case "ServiceAccount": // a controller's own is made when it first acts
+	case "ServiceAccount": // a controller's ServiceAccount is created on first use
 		return o.GetNamespace() == metav1.NamespaceSystem || o.GetName() == "default"
 	case "ConfigMap":
 		if o.GetName() == "kube-root-ca.crt" {
@@ -81,7 +81,8 @@ func (o object) managed() bool {
 	return len(o.GetOwnerReferences()) > 0
 }
 
-// digest covers what was asked of o, and not what controllers note on it.
+// digest hashes o's desired state. It leaves out the status, and all metadata except
+// the labels and the deletion timestamp.
 func (o object) digest() [sha256.Size]byte {
 	content := maps.Clone(o.Object)
 	delete(content, "status")
@@ -92,7 +93,7 @@ func (o object) digest() [sha256.Size]byte {
 
 func list(ctx context.Context, client *kube.Client) ([]object, error) {
 	served, err := client.Typed.Discovery().ServerPreferredResources()
-	// A group that is down is an APIService, and that object is listed.
+	// Ignore an API group that is down: its APIService object is still listed.
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
 		return nil, fmt.Errorf("list the cluster's kinds: %w", err)
 	}

@@ -1,5 +1,5 @@
-// Package atomicfile replaces a file in one step, so that a reader, or whoever
-// comes after a crash, finds the old content or the new and never a part.
+// Package atomicfile replaces a file atomically: a reader sees the old content or the
+// new, never a partial write, even after a crash.
 package atomicfile
 
 import (

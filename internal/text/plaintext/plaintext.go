@@ -1,5 +1,5 @@
-// Package plaintext keeps other people's text from acting on a terminal or
-// changing the shape of a document.
+// Package plaintext sanitises untrusted text, so that it cannot control a terminal or
+// inject markup into a document.
 package plaintext
 
 import (

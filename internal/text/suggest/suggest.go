@@ -1,4 +1,4 @@
-// Package suggest finds the name that a misspelt one was meant to be.
+// Package suggest builds "did you mean" errors for misspelt names.
 package suggest
 
 import (
@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Unknown words the error for a name that is not among known, giving the
-// nearest one, or else all of them where they are few.
+// Unknown returns the error for a name that is not in known. It suggests the closest
+// name, or lists them all if there are few.
 func Unknown(what, name string, known []string) error {
 	known = slices.Sorted(slices.Values(known))
 	best, nearest := "", len(name)/3+2
@@ -26,7 +26,7 @@ func Unknown(what, name string, known []string) error {
 	return fmt.Errorf("unknown %s %q", what, name)
 }
 
-// distance is Levenshtein's.
+// distance is the Levenshtein edit distance.
 func distance(a, b string) int {
 	if len(a) > 200 {
 		return len(a)

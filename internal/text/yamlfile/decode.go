@@ -13,11 +13,11 @@ import (
 	"github.com/relapse/relapse/internal/text/suggest"
 )
 
-// Decoder fills structs by their json tags. An unknown field is an error, and
-// so is a missing one whose tag lacks omitempty and omitzero. A type may read
-// itself with UnmarshalNode, UnmarshalText or UnmarshalJSON, and judge itself with
-// Validate() error. Numbers and booleans may stand in quotes, as a param inside
-// braces must; and a lone scalar serves as a list of one.
+// Decoder fills structs by their json tags. An unknown field is an error, and so is a
+// missing one whose tag lacks omitempty and omitzero. A type may implement
+// UnmarshalNode, UnmarshalText or UnmarshalJSON, and Validate() error. Numbers and
+// booleans may be quoted, since a param inside braces has to be. A single scalar is
+// accepted as a list of one.
 type Decoder struct {
 	// Complete, if set, is given a pointer to each struct before its Validate.
 	Complete func(value any) error
@@ -50,8 +50,8 @@ func (d Decoder) finish(n Node, v reflect.Value) error {
 			return n.Locate(err)
 		}
 	}
-	if judged, ok := v.Addr().Interface().(interface{ Validate() error }); ok {
-		return n.Locate(judged.Validate())
+	if validator, ok := v.Addr().Interface().(interface{ Validate() error }); ok {
+		return n.Locate(validator.Validate())
 	}
 	return nil
 }
@@ -188,7 +188,7 @@ func (d Decoder) structure(n Node, v reflect.Value) error {
 			return n.Errorf("missing field %q", f.Key)
 		}
 	}
-	// An embedded struct judges itself first: the outer Validate may hide its own.
+	// Validate embedded structs first, because the outer struct's Validate may shadow theirs.
 	for i := range v.NumField() {
 		if f := v.Type().Field(i); embedded(f) && f.IsExported() {
 			if err := d.finish(n, v.Field(i)); err != nil {
@@ -199,7 +199,7 @@ func (d Decoder) structure(n Node, v reflect.Value) error {
 	return nil
 }
 
-// Field is a field of a struct as files see it.
+// Field is a struct field and its key in YAML files.
 type Field struct {
 	reflect.StructField
 	// Owner is the struct that declares the field.

@@ -9,8 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Node is a value and the file that it stands in. A field of this type is left
-// undecoded.
+// Node is a value and the name of its file. A field of this type is left undecoded.
 type Node struct {
 	*yaml.Node
 	File string
@@ -19,7 +18,7 @@ type Node struct {
 // Errorf returns an error at the node's place.
 func (n Node) Errorf(format string, args ...any) error { return n.Locate(fmt.Errorf(format, args...)) }
 
-// Locate gives err the node's place, unless it has one.
+// Locate adds the node's position to err, unless err already has one.
 func (n Node) Locate(err error) error {
 	if _, located := errors.AsType[*Error](err); located || err == nil {
 		return err
@@ -40,7 +39,7 @@ type fieldError struct {
 
 func (e *fieldError) Error() string { return e.err.Error() }
 
-// InField lets Validate point at the field that is wrong. It passes nil on.
+// InField lets Validate point at the field that is wrong. It returns nil for a nil err.
 func InField(field string, err error) error {
 	if err == nil {
 		return nil
@@ -89,7 +88,7 @@ func (n Node) Get(key string) (Node, bool) {
 	return Node{}, false
 }
 
-// Without returns a mapping less one key.
+// Without returns a copy of a mapping without the key.
 func (n Node) Without(key string) Node {
 	if !n.IsMapping() {
 		return n

@@ -1,4 +1,4 @@
-// Package yamlfile reads YAML strictly, and says where it is wrong.
+// Package yamlfile reads YAML strictly, and reports errors by file, line and column.
 package yamlfile
 
 import (
@@ -169,7 +169,7 @@ func (f *flattener) flatten(n, via *yaml.Node, depth int) (*yaml.Node, error) {
 	return &out, nil
 }
 
-// merge refuses repeated keys, and replaces "<<" with the keys that it brings.
+// merge rejects duplicate keys, and replaces "<<" with the keys that it merges in.
 func (f *flattener) merge(mapping *yaml.Node) error {
 	var own, sources []*yaml.Node
 	seen := map[string]int{}

@@ -13,13 +13,14 @@ import (
 	"github.com/relapse/relapse/internal/experiment/step"
 )
 
-// Backend is the workloads that stand for a served webhook in the cluster.
+// Backend names the workloads in the cluster that a served webhook depends on.
 type Backend struct {
 	// Deployment must exist, and the webhook answers only while one of its pods is Ready.
 	Deployment string `json:"deployment"`
-	// Jobs must each have succeeded, as one that issues the certificate must.
+	// Jobs must all have succeeded before the webhook answers, such as the Job that
+	// issues its certificate.
 	Jobs []string `json:"jobs,omitempty"`
-	// Namespace holds them all. The default is the arm's.
+	// Namespace holds the Deployment and the Jobs. The default is the arm's.
 	Namespace string `json:"namespace,omitempty"`
 }
 
@@ -35,8 +36,8 @@ func (b Backend) resolved(ctx context.Context, arm *step.Arm) (_ Backend, err er
 	return b, err
 }
 
-// running says why the webhook cannot answer. It reads afresh, so a step that
-// has waited for the workloads finds the webhook in the state that it saw.
+// running returns nil if the webhook can answer, and otherwise the reason. It uses no
+// cache, so it agrees with a step that has just waited for the workloads.
 func (b Backend) running(ctx context.Context, client kubernetes.Interface) error {
 	for _, name := range b.Jobs {
 		job, err := client.BatchV1().Jobs(b.Namespace).Get(ctx, name, metav1.GetOptions{})

@@ -24,7 +24,7 @@ import (
 	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
-// Behaviour is what a webhook does with a request. With none, it allows.
+// Behaviour is what a webhook does with a request. By default it allows the request.
 type Behaviour struct {
 	// Deny is CEL over `object` and `oldObject`, as the request has them. Where
 	// it is true, the request is refused.
@@ -37,10 +37,10 @@ type Behaviour struct {
 	AddTaint string `json:"addTaint,omitempty"`
 }
 
-// Validate refuses what would be ignored, or make every Node invalid.
+// Validate rejects settings that would be ignored, or would make every Node invalid.
 func (b *Behaviour) Validate() error {
 	if b.Message != "" && b.Deny == nil {
-		return yamlfile.InField("message", errors.New(`a message is given only with a refusal; add "deny"`))
+		return yamlfile.InField("message", errors.New(`a message is used only when a request is denied; add "deny"`))
 	}
 	if b.AddTaint == "" {
 		return nil
@@ -133,8 +133,8 @@ type operation struct {
 	Value any    `json:"value,omitempty"`
 }
 
-// difference is a JSON patch that replaces top-level fields whole, so it never
-// reaches into a list or a map that is not there.
+// difference returns a JSON patch that replaces whole top-level fields, so no path in
+// it can point into a missing list or map.
 func difference(from, to map[string]any) (operations []operation) {
 	pointer := strings.NewReplacer("~", "~0", "/", "~1")
 	for _, key := range slices.Sorted(maps.Keys(from)) {

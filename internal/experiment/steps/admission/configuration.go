@@ -149,6 +149,6 @@ func (s *ServeWebhook) register(ctx context.Context, arm *step.Arm, client admis
 	return err
 }
 
-// fieldManager differs from that of the apply step, so that a scenario can add
+// fieldManager differs from that of the apply step, so that a scenario can add fields
 // to a served configuration without replacing it.
 const fieldManager = "relapse-webhook"

@@ -27,7 +27,8 @@ type handler struct {
 	notes atomic.Int64
 }
 
-// maxNotes keeps a runaway from filling the arm's events.
+// maxNotes limits how many calls are logged, so that a looping controller cannot flood
+// the arm's events.
 const maxNotes = 20
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -53,7 +54,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.note(request, "changed it")
 	}
 	w.Header().Set("Content-Type", "application/json")
-	// If the caller has gone, there is nobody to tell.
+	// A write error means that the API server has disconnected, so ignore it.
 	_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: response})
 }
 
@@ -82,7 +83,7 @@ func (h *handler) note(request *admissionv1.AdmissionRequest, what string) {
 	case n <= maxNotes:
 		h.logf("%s: the webhook %s %s", describe(request), h.name, what)
 	case n == maxNotes+1:
-		h.logf("further calls of the webhook %s are not noted", h.name)
+		h.logf("further calls of the webhook %s are not logged", h.name)
 	}
 }
 

@@ -20,8 +20,8 @@ type health struct {
 // healthByName holds the health of each served webhook.
 type healthByName map[string]*atomic.Value
 
-// StopWebhook takes a served webhook down and leaves its configuration, so its
-// failure policy decides what becomes of each request.
+// StopWebhook takes a served webhook down and leaves its configuration, so its failure
+// policy decides whether each request is allowed.
 type StopWebhook struct {
 	// Name is the name given to serveWebhook.
 	Name string `json:"name"`
@@ -45,7 +45,7 @@ type SlowWebhook struct {
 func (s *SlowWebhook) Do(_ context.Context, arm *step.Arm) ([]string, error) {
 	delay := arm.Duration(s.Delay)
 	if delay == 0 {
-		return nil, errors.New("a delay of 0 slows nothing; use restoreWebhook to end a delay")
+		return nil, errors.New("a delay of 0 has no effect; use restoreWebhook to end a delay")
 	}
 	return setHealth(arm, s.Name, health{delay: delay})
 }

@@ -17,7 +17,7 @@ type RemoveWebhook struct {
 	Name string `json:"name"`
 }
 
-// Do deletes the configuration and reads back that it is gone.
+// Do deletes the configuration and checks that it is gone.
 func (r *RemoveWebhook) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	return step.Each([]configurationKind{mutating, validating}, func(k configurationKind) ([]string, error) {
 		if found, err := k.remove(ctx, arm, r.Name); !found {
@@ -30,7 +30,7 @@ func (r *RemoveWebhook) Do(ctx context.Context, arm *step.Arm) ([]string, error)
 		case err != nil:
 			return nil, fmt.Errorf("read back %s: %w", what, err)
 		}
-		arm.Logf("%s is still in force: a finalizer holds it, or it was made again", what)
+		arm.Logf("%s still exists: a finalizer holds it, or it was recreated", what)
 		return nil, nil
 	})
 }

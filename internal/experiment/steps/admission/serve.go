@@ -67,7 +67,7 @@ func (s *ServeWebhook) Do(ctx context.Context, arm *step.Arm) ([]string, error) 
 	if s.BackedBy != nil {
 		backend, err := s.BackedBy.resolved(ctx, arm)
 		if err != nil {
-			return nil, fmt.Errorf("back the webhook %s: %w", s.Name, err)
+			return nil, fmt.Errorf("find the backedBy workloads of the webhook %s: %w", s.Name, err)
 		}
 		h.backend = func(ctx context.Context) error { return backend.running(ctx, arm.Kubernetes()) }
 	}
@@ -78,14 +78,15 @@ func (s *ServeWebhook) Do(ctx context.Context, arm *step.Arm) ([]string, error) 
 	}
 	server := &http.Server{Handler: h, ReadHeaderTimeout: time.Minute, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
 	go func() {
-		// Under Ignore, a webhook that has died would pass for one that allows.
+		// Fail the arm: with failurePolicy Ignore, a dead server would look like a webhook that allows.
 		if err := server.Serve(tls.NewListener(listener, listener.TLS)); !errors.Is(err, http.ErrServerClosed) {
 			arm.Fail(fmt.Errorf("serve the webhook %s: %w", s.Name, err))
 		}
 	}()
 	arm.Defer(func(ctx context.Context) error {
-		// Left registered with nobody behind it, it could refuse the clean-up.
-		// A guard may forbid this; the target then removes the two in order.
+		// Unregister the webhook, or calls to its closed server could block the clean-up.
+		// If a guard forbids that, the target removes the guard first and then the
+		// webhook.
 		if _, err := s.kind().remove(ctx, arm, s.Name); err != nil {
 			arm.Logf("%v", err)
 		}

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// merge lays patch over base and changes neither. It is a JSON merge patch,
-// but for lists of named objects, which ARM uses for children: those merge by name.
+// merge applies patch to base and modifies neither. It is a JSON merge patch, except
+// that lists of named objects, which ARM uses for child resources, merge by name.
 func merge(base, patch any) any {
 	switch patch := patch.(type) {
 	case map[string]any:
@@ -47,7 +47,7 @@ func nameOf(item any) string {
 	return name
 }
 
-// without returns value less the field under keys, and leaves value as it was.
+// without returns a copy of value without the field at the path keys.
 func without(value any, keys []string) any {
 	object, ok := value.(map[string]any)
 	if !ok {

@@ -1,4 +1,4 @@
-// Package cloud holds the steps that call ARM behind the cluster's back, and
+// Package cloud holds the steps that call ARM directly, bypassing Kubernetes, and
 // those that make the emulator misbehave.
 package cloud
 

@@ -21,12 +21,12 @@ type CopyResource struct {
 // copies holds each copied resource by the name that it was given.
 type copies map[string]map[string]any
 
-// Validate implements the hook of a scenario file.
+// Validate checks the fields when the scenario is loaded.
 func (c *CopyResource) Validate() error {
 	if c.As == "" || c.As == fromNothing || c.As == fromCurrent {
 		return yamlfile.InField("as", fmt.Errorf("%q cannot name a copy; choose another name", c.As))
 	}
-	return inAzure("of", c.Of)
+	return requireAzureSelection("of", c.Of)
 }
 
 // Do takes the copy.

@@ -11,11 +11,11 @@ import (
 	"github.com/relapse/relapse/internal/target/world"
 )
 
-// InjectARMFault makes the emulator mistreat the requests that match, until
-// endARMFault or the end of the arm. The checks' own reads are not spared, so
-// narrow it with operation. It needs azure-emulator.
+// InjectARMFault makes the emulator fail or delay the requests that match, until
+// endARMFault or the end of the arm. It also affects the checks' own reads, so narrow
+// it with operation. It needs azure-emulator.
 type InjectARMFault struct {
-	// Name is what endARMFault knows the fault by. It defaults to the kind.
+	// Name identifies the fault to endARMFault. It defaults to the kind.
 	Name string `json:"name,omitempty"`
 	// Kind is throttle (429), fail (an error at once), failOperation (accepted,
 	// then failed), hang (no answer), delay (a late answer) or slowOperation
@@ -29,7 +29,7 @@ type InjectARMFault struct {
 	// Probability is the share of matching requests that is hit, drawn from the
 	// seed. It defaults to 1.
 	Probability *float64 `json:"probability,omitempty"`
-	// Count is the most requests that are hit. The SDK tries each call four times.
+	// Count is the maximum number of requests to hit. The SDK tries each call four times.
 	Count int `json:"count,omitempty"`
 	// Duration is the Retry-After of throttle, or the length of delay and slowOperation.
 	Duration world.Duration `json:"duration,omitempty"`
@@ -41,10 +41,10 @@ type InjectARMFault struct {
 	Message string `json:"message,omitempty"`
 }
 
-// faultIDs holds the emulator's id of each fault in force, by its name.
+// faultIDs holds the emulator's id of each active fault, by name.
 type faultIDs map[string]string
 
-// Validate implements the hook of a scenario file.
+// Validate checks the fields when the scenario is loaded.
 func (f *InjectARMFault) Validate() error {
 	fault := f.fault(world.Timing{}.Of)
 	if f.Duration != "" {
@@ -63,31 +63,32 @@ func (f *InjectARMFault) fault(length func(world.Duration) time.Duration) emulat
 
 // Do starts the fault. Only endARMFault can tell whether it hit anything.
 func (f *InjectARMFault) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	inForce, name := step.State[faultIDs](arm), cmp.Or(f.Name, f.Kind)
+	active, name := step.State[faultIDs](arm), cmp.Or(f.Name, f.Kind)
 	control, err := emulator(arm)
 	if err != nil {
 		return nil, err
 	}
-	if _, taken := inForce[name]; taken {
-		return nil, fmt.Errorf("an ARM fault named %q is already in force; give this one another name", name)
+	if _, taken := active[name]; taken {
+		return nil, fmt.Errorf("an ARM fault named %q is already active; give this one another name", name)
 	}
 	fault, err := control.AddFault(ctx, f.fault(arm.Duration))
 	if err != nil {
 		return nil, err
 	}
-	inForce[name] = fault.ID
+	active[name] = fault.ID
 	arm.Defer(func(ctx context.Context) error {
-		if inForce[name] != fault.ID {
+		if active[name] != fault.ID {
 			return nil
 		}
-		_, err := end(ctx, arm, name, fault.ID)
+		_, err := endFault(ctx, arm, name, fault.ID)
 		return err
 	})
 	return []string{"ARM fault " + name}, nil
 }
 
-// EndARMFault ends a fault of injectARMFault, and lets go what it holds. In the
-// fault phase it does not land unless the fault hit a request.
+// EndARMFault ends a fault of injectARMFault, and releases the requests and operations
+// that it was holding. In the fault phase, it counts as landed only if the fault hit a
+// request.
 type EndARMFault struct {
 	// Name is the fault's name, or its kind if it was given none.
 	Name string `json:"name"`
@@ -95,16 +96,16 @@ type EndARMFault struct {
 
 // Do removes the fault and reads back its hits.
 func (f *EndARMFault) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	inForce := step.State[faultIDs](arm)
-	id, found := inForce[f.Name]
+	active := step.State[faultIDs](arm)
+	id, found := active[f.Name]
 	if !found {
-		return nil, fmt.Errorf("no ARM fault named %q is in force", f.Name)
+		return nil, fmt.Errorf("no ARM fault named %q is active", f.Name)
 	}
-	delete(inForce, f.Name)
-	return end(ctx, arm, f.Name, id)
+	delete(active, f.Name)
+	return endFault(ctx, arm, f.Name, id)
 }
 
-func end(ctx context.Context, arm *step.Arm, name, id string) ([]string, error) {
+func endFault(ctx context.Context, arm *step.Arm, name, id string) ([]string, error) {
 	control, err := emulator(arm)
 	if err != nil {
 		return nil, err

@@ -11,8 +11,9 @@ import (
 // SetProvider chooses how the emulated AKS resource provider behaves. A field
 // that is left out keeps its value. It needs azure-emulator.
 type SetProvider struct {
-	// Subnets is what a scale-up does to the cluster's own network: preserve
-	// (the default), or regenerate, which writes back only what AKS made.
+	// Subnets is what a scale-up does to the cluster's own network: preserve (the
+	// default), or regenerate, which rewrites the network with only the subnets that AKS
+	// created.
 	Subnets string `json:"subnets,omitempty"`
 	// PoolUpdates is which Nodes get a pool's changed labels and taints:
 	// newNodes (the default) or allNodes.
@@ -25,7 +26,7 @@ type SetProvider struct {
 	PlatformLabels string `json:"platformLabels,omitempty"`
 }
 
-// Validate implements the hook of a scenario file.
+// Validate checks the fields when the scenario is loaded.
 func (s *SetProvider) Validate() error {
 	if *s == (SetProvider{}) {
 		return errors.New("set at least one of subnets, poolUpdates, newNodes and platformLabels")

@@ -30,18 +30,19 @@ type ARMRequest struct {
 	Path string `json:"path,omitempty"`
 	// APIVersion defaults to the one that the Azure SDK sends.
 	APIVersion string `json:"apiVersion,omitempty"`
-	// From is what the body is laid over: nothing (the default), current for a
+	// From is the base that body is merged into: nothing (the default), current for a
 	// read-modify-write, or the name of a copy that copyResource took.
 	From string `json:"from,omitempty"`
-	// Body is in ARM's REST shape. Laid over a resource it is a JSON merge
-	// patch, except that lists of named objects merge by name.
+	// Body is in ARM's REST shape. With from, it is a JSON merge patch, except that
+	// lists of named objects merge by name.
 	Body map[string]any `json:"body,omitempty"`
-	// With names further resources, one each. In the body, $(NAME) stands for the id.
+	// With maps names to selections of one resource each. In the body, $(NAME) is
+	// replaced by that resource's id.
 	With map[string]observe.Selection `json:"with,omitempty"`
 	// Omit lists fields to leave out of the request, such as sku or
 	// properties.subnets. An empty entry is ignored, so a param can turn one off.
 	Omit []string `json:"omit,omitempty"`
-	// IfMatch sends the ETag of what from names, so that the request fails with
+	// IfMatch sends the ETag of the base chosen by from, so that the request fails with
 	// PreconditionFailed if the resource has changed since.
 	IfMatch bool `json:"ifMatch,omitempty"`
 }
@@ -53,7 +54,7 @@ const (
 
 var reference = regexp.MustCompile(`\$\([\w-]+\)`)
 
-// Validate implements the hook of a scenario file.
+// Validate checks the fields when the scenario is loaded.
 func (r *ARMRequest) Validate() error {
 	switch {
 	case !slices.Contains([]string{http.MethodPut, http.MethodPatch, http.MethodPost, http.MethodDelete}, r.method()):
@@ -69,10 +70,10 @@ func (r *ARMRequest) Validate() error {
 	}
 	var err error
 	if r.Of != nil {
-		err = inAzure("of", *r.Of)
+		err = requireAzureSelection("of", *r.Of)
 	}
 	for _, selection := range r.With {
-		err = cmp.Or(err, inAzure("with", selection))
+		err = cmp.Or(err, requireAzureSelection("with", selection))
 	}
 	mapText(r.Body, func(text string) string {
 		for _, ref := range reference.FindAllString(text, -1) {
@@ -88,8 +89,8 @@ func (r *ARMRequest) Validate() error {
 func (r *ARMRequest) method() string { return strings.ToUpper(cmp.Or(r.Method, http.MethodPut)) }
 func (r *ARMRequest) from() string   { return cmp.Or(r.From, fromNothing) }
 
-// Do sends the requests, and names the resources that read differently
-// afterwards. An action has nothing to read, so it counts once it has succeeded.
+// Do sends the requests, and returns the resources that a GET shows to have changed. A
+// POST has nothing to read back, so it counts as a change if it succeeds.
 func (r *ARMRequest) Do(ctx context.Context, arm *step.Arm) (changed []string, err error) {
 	az, err := step.AzureClient(arm)
 	if err != nil {
@@ -102,10 +103,10 @@ func (r *ARMRequest) Do(ctx context.Context, arm *step.Arm) (changed []string, e
 	for _, target := range targets {
 		differs, err := r.send(ctx, arm, az, target)
 		if err != nil {
-			return changed, fmt.Errorf("%s %s: %w", r.method(), shorten(target), err)
+			return changed, fmt.Errorf("%s %s: %w", r.method(), shortID(target), err)
 		}
 		if differs {
-			changed = append(changed, shorten(target))
+			changed = append(changed, shortID(target))
 		}
 	}
 	return changed, nil
@@ -179,7 +180,7 @@ func (r *ARMRequest) base(arm *step.Arm, current map[string]any) (map[string]any
 	}
 	copied, taken := step.State[copies](arm)[r.From]
 	if !taken {
-		return nil, fmt.Errorf("no earlier copyResource took a copy as %q; from is nothing, current or such a name", r.From)
+		return nil, fmt.Errorf("no earlier copyResource took a copy as %q; set from to nothing, current or the name of a copy", r.From)
 	}
 	return copied, nil
 }
@@ -198,7 +199,8 @@ func (r *ARMRequest) body(ctx context.Context, arm *step.Arm, base map[string]an
 	}
 	body := mapText(r.Body, strings.NewReplacer(ids...).Replace)
 	if base != nil {
-		// An ETag in the body is a condition to some providers, and only ifMatch asks for one.
+		// Drop the ETag: some providers treat one in the body as a precondition, which
+		// only ifMatch should add.
 		body = merge(without(without(base, []string{"etag"}), []string{"eTag"}), body)
 	}
 	for _, field := range r.Omit {

@@ -11,8 +11,8 @@ import (
 	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
-// inAzure fails for a field that selects Kubernetes objects.
-func inAzure(field string, s observe.Selection) error {
+// requireAzureSelection fails for a field that selects Kubernetes objects.
+func requireAzureSelection(field string, s observe.Selection) error {
 	if s.Azure == "" {
 		return yamlfile.InField(field, errors.New("select ARM resources, as in {azure: virtualNetworks}"))
 	}
@@ -30,8 +30,8 @@ func one(ctx context.Context, arm *step.Arm, s observe.Selection) (map[string]an
 	return found[0].Object, nil
 }
 
-// shorten drops the subscription, the group and the provider from an id.
-func shorten(id string) string {
+// shortID drops the subscription, the group and the provider from an id.
+func shortID(id string) string {
 	id, _, _ = strings.Cut(id, "?")
 	if parts := strings.SplitN(id, "/", 8); len(parts) == 8 {
 		return parts[7]

@@ -22,27 +22,27 @@ import (
 	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
-// ChurnPods deletes pods one at a time, and waits for their owner to replace
-// each. The seed picks them, by their place in the order of names, so both arms
-// of a StatefulSet see the same moves. A replacement that does not come in time
-// fails the step with the code Timeout.
+// ChurnPods deletes pods one at a time, and waits for their owner to replace each. The
+// seed picks each pod by its position in name order, so with a StatefulSet both arms
+// delete the same pods. A replacement that does not come in time fails the step with
+// the code Timeout.
 type ChurnPods struct {
 	// Selector is a label selector for the pods.
 	Selector string `json:"selector"`
-	// Namespace replaces the arm's own.
+	// Namespace holds the pods. The default is the arm's.
 	Namespace string `json:"namespace,omitempty"`
 	// Times is how many pods to delete. The default is 1.
 	Times int `json:"times,omitempty"`
 	// Move cordons the pod's node meanwhile, so that the replacement lands on another.
 	Move bool `json:"move,omitempty"`
-	// Until is what a replacement must be before the next deletion: Ready (the
-	// default), Scheduled or Created.
+	// Until is the state that a replacement must reach before the next deletion: Ready
+	// (the default), Scheduled or Created.
 	Until string `json:"until,omitempty"`
 	// Within is how long one replacement may take. The default is pod-ready.
 	Within world.Duration `json:"within,omitempty"`
 }
 
-// Validate refuses what would select every pod, or wait for nothing.
+// Validate rejects an empty selector, which would match every pod, and invalid or conflicting options.
 func (c *ChurnPods) Validate() error {
 	if selector, err := labels.Parse(c.Selector); err != nil || selector.Empty() {
 		return yamlfile.InField("selector", fmt.Errorf("%q is not a label selector, such as app=web", c.Selector))
@@ -53,12 +53,12 @@ func (c *ChurnPods) Validate() error {
 	case !slices.Contains([]string{"", "Ready", "Scheduled", "Created"}, c.Until):
 		return yamlfile.InField("until", fmt.Errorf("%q is not one of Ready, Scheduled and Created", c.Until))
 	case c.Move && c.Until == "Created":
-		return yamlfile.InField("until", errors.New("a move is not over until the replacement is Scheduled"))
+		return yamlfile.InField("until", errors.New("move needs until to be Scheduled or Ready, so that the node stays cordoned until the replacement is placed"))
 	}
 	return nil
 }
 
-// Plan keeps to the arm's namespace unless it cordons nodes, or is given another.
+// Plan reports a cluster-wide change if the step cordons nodes or uses another namespace.
 func (c *ChurnPods) Plan(_ context.Context, arm *step.Arm) ([]step.Change, error) {
 	change := step.Change{Text: "delete pods with " + c.Selector}
 	if c.Namespace != "" && c.Namespace != arm.NamespaceName() {
@@ -87,7 +87,7 @@ func (c *ChurnPods) Do(ctx context.Context, arm *step.Arm) (changed []string, er
 	return changed, nil
 }
 
-// live lists the selected pods that have not ended and are not on their way out.
+// live lists the selected pods that have not ended and are not being deleted.
 func (c *ChurnPods) live(ctx context.Context, arm *step.Arm) ([]corev1.Pod, error) {
 	list, err := arm.Kubernetes().CoreV1().Pods(cmp.Or(c.Namespace, arm.NamespaceName())).List(ctx, metav1.ListOptions{LabelSelector: c.Selector})
 	if err != nil {
@@ -123,7 +123,8 @@ func (c *ChurnPods) replace(ctx context.Context, arm *step.Arm, victim corev1.Po
 	return err
 }
 
-// cordon returns its undo, which leaves someone else's cordon in place.
+// cordon cordons a node and returns a function that undoes it. A node that was already
+// cordoned stays so.
 func cordon(ctx context.Context, arm *step.Arm, name string) (func() error, error) {
 	nodes := arm.Kubernetes().CoreV1().Nodes()
 	set := func(ctx context.Context, unschedulable bool) error {

@@ -1,6 +1,6 @@
 // Package controllers holds the steps that stop and start the cluster's real
-// controllers, and those that add actors of their own: a rival writer, a CNI,
-// workload churn.
+// controllers, and those that add simulated actors: a competing writer, a CNI, pod
+// churn.
 package controllers
 
 import "github.com/relapse/relapse/internal/experiment/step"

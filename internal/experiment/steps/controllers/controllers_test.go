@@ -189,7 +189,7 @@ func TestMistakesAreFoundAtLoad(t *testing.T) {
 		"churnPods: {selector: ''}":                                      "not a label selector",
 		"churnPods: {selector: a, times: -1}":                            "negative",
 		"churnPods: {selector: a, until: Done}":                          "not one of",
-		"churnPods: {selector: a, until: Created, move: true}":           "until the replacement is Scheduled",
+		"churnPods: {selector: a, until: Created, move: true}":           "needs until to be Scheduled or Ready",
 	} {
 		if _, err := steptest.Parse(Kinds(), text); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)

@@ -14,22 +14,22 @@ import (
 	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
-// StartWriter starts a rival: a loop that keeps asserting a patch or an object,
-// as a second controller or a GitOps agent does. It runs until stopWriter or
-// the end of the arm, and keeps trying while it is refused. As a fault it has
-// landed if it has an object to work on.
+// StartWriter starts a competing writer: a loop that keeps applying a patch or an
+// object, as a second controller or a GitOps agent does. It runs until stopWriter or
+// the end of the arm, and keeps trying while it is refused. As a fault it has landed
+// if it has an object to work on.
 type StartWriter struct {
 	// Name names the writer, and is its field manager.
 	Name string `json:"name"`
-	// Of selects, afresh in each round, what merge is applied to.
+	// Of selects the objects that merge is applied to. They are listed again in each round.
 	Of *observe.Selection `json:"of,omitempty"`
 	// Merge is a JSON merge patch.
 	Merge map[string]any `json:"merge,omitempty"`
 	// Object, in place of of and merge, is applied server-side by force. It
 	// may hold only the fields that the writer cares about.
 	Object map[string]any `json:"object,omitempty"`
-	// Unless is CEL over the live `object`. The writer leaves an object alone
-	// while this is true: an opt-out, or a way to hold a write until its moment.
+	// Unless is CEL over the live `object`. The writer leaves an object alone while this
+	// is true: an opt-out, or a way to delay a write until a condition is met.
 	Unless *observe.Filter `json:"unless,omitempty"`
 	// Stale makes the first write to each object a whole-object write of the
 	// copy read when the step ran, with merge applied and no version check. It
@@ -68,13 +68,13 @@ func (s *StartWriter) selection() observe.Selection {
 // runningWriters holds the function that stops each writer, by its name.
 type runningWriters map[string]func()
 
-// Do makes the first round itself, so that its failure is the step's.
+// Do makes the first round itself, so that a failure in it fails the step.
 func (s *StartWriter) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	writers := step.State[runningWriters](arm)
 	if _, running := writers[s.Name]; running {
 		return nil, fmt.Errorf("a writer named %q is running; end it with stopWriter first", s.Name)
 	}
-	r, err := newRival(ctx, arm, s)
+	r, err := newWriter(ctx, arm, s)
 	if err != nil {
 		return nil, err
 	}
@@ -83,11 +83,11 @@ func (s *StartWriter) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 		return nil, err
 	}
 
-	life, cancel := context.WithCancel(arm.Context())
+	runCtx, cancel := context.WithCancel(arm.Context())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		r.run(life, max(arm.Duration(s.Every.Or("100ms")), time.Millisecond))
+		r.run(runCtx, max(arm.Duration(s.Every.Or("100ms")), time.Millisecond))
 	}()
 	stop := func() { cancel(); <-done }
 	writers[s.Name] = stop

@@ -20,14 +20,14 @@ import (
 // AttachDisk attaches a managed disk to a node's instance through ARM, as
 // `az vmss disk attach` does. Kubernetes is not told.
 type AttachDisk struct {
-	// Disk is the name of a disk in the node resource group. Unless it exists,
-	// it is made, empty and of 1 GiB.
+	// Disk is the name of a disk in the node resource group. If it does not exist, an
+	// empty 1 GiB disk is created.
 	Disk string `json:"disk"`
-	// To selects Nodes, of which the first by name is taken.
+	// To selects Nodes. The disk is attached to the first by name.
 	To observe.Selection `json:"to"`
 }
 
-// Validate implements the hook of a scenario file.
+// Validate checks the fields when the scenario is loaded.
 func (a *AttachDisk) Validate() error {
 	if a.Disk == "" || strings.ContainsAny(a.Disk, "/?# ") {
 		return yamlfile.InField("disk", fmt.Errorf("%q is not the name of a disk", a.Disk))

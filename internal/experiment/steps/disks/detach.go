@@ -8,15 +8,15 @@ import (
 	"github.com/relapse/relapse/internal/target/world"
 )
 
-// DetachOrphanDisks is the disk remedy of `relapse repair`. It finds the disks
-// of PersistentVolumes that an instance holds while no pod, VolumeAttachment or
-// Node status there accounts for them. Node by node it cordons, looks again,
-// detaches them with a conditional write, and puts the cordon back as it was.
+// DetachOrphanDisks is the disk remedy of `relapse repair`. It finds the disks of
+// PersistentVolumes that are attached to an instance although no pod, VolumeAttachment
+// or Node status there refers to them. Node by node it cordons, checks again, detaches
+// them with a conditional write, and puts the cordon back as it was.
 type DetachOrphanDisks struct {
 	// Pool narrows the remedy to one pool.
 	Pool string `json:"pool,omitempty"`
-	// Pause is the time between the cordon and the second look. It is 10s by
-	// default, and 500ms on the emulator.
+	// Pause is the time between the cordon and the second check. It is 10s by default,
+	// and 500ms on the emulator.
 	Pause world.Duration `json:"pause,omitempty"`
 }
 

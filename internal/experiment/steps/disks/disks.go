@@ -1,5 +1,5 @@
-// Package disks holds the steps that simulate the Azure disk driver, attach a
-// disk behind its back, and detach the disks that it has lost track of.
+// Package disks holds the steps that simulate the Azure disk driver, attach a disk
+// without its knowledge, and detach the disks that it has lost track of.
 package disks
 
 import "github.com/relapse/relapse/internal/experiment/step"

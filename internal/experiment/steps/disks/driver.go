@@ -18,10 +18,10 @@ import (
 // DetachFailed, ProvisioningFailed and VolumeFailedDelete. It needs
 // azure-emulator and simulated-kubelets.
 type RunDiskDriver struct {
-	// CloudProviderVersion is the Kubernetes release whose handling of its
-	// instance cache is modelled. In 1.13.12, 1.14.8 to 1.14.9, 1.15.5 to 1.15.6
-	// and 1.16.2 to 1.16.3, overlapping operations on a node write a stale list
-	// of disks. Any other release, or none, is sound.
+	// CloudProviderVersion is the Kubernetes release whose handling of its instance
+	// cache is modelled. In 1.13.12, 1.14.8 to 1.14.9, 1.15.5 to 1.15.6 and 1.16.2 to
+	// 1.16.3, overlapping operations on a node write a stale list of disks. Any other
+	// release, or none, does not have this bug.
 	CloudProviderVersion string `json:"cloudProviderVersion,omitempty"`
 }
 
@@ -30,7 +30,7 @@ type runningDrivers map[string]*attacher.Attacher
 
 const driverComponent = "disk-driver"
 
-// Validate implements the hook of a scenario file.
+// Validate checks the fields when the scenario is loaded.
 func (r *RunDiskDriver) Validate() error {
 	return yamlfile.InField("cloudProviderVersion", attacher.CheckVersion(r.CloudProviderVersion))
 }
@@ -42,7 +42,7 @@ func (r *RunDiskDriver) Do(_ context.Context, arm *step.Arm) ([]string, error) {
 		return nil, err
 	}
 	if !az.Simulated {
-		return nil, errors.New("on Azure the simulated disk driver would fight the real one; add azure-emulator to the scenario's needs")
+		return nil, errors.New("on Azure the simulated disk driver would conflict with the real one; add azure-emulator to the scenario's needs")
 	}
 	drivers := step.State[runningDrivers](arm)
 	if old, running := drivers[driverComponent]; running {

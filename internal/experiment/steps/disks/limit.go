@@ -15,28 +15,28 @@ import (
 	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
-// PublishDiskLimit makes the CSINode that tells the scheduler how many disks a
-// node takes, as the driver's pod does once it runs there. Until then the
-// scheduler knows of no limit. A node that has a CSINode is left alone.
+// PublishDiskLimit creates the CSINode that tells the scheduler how many disks a node
+// can attach, as the driver's pod does once it runs there. Until then the scheduler
+// knows of no limit. A node that has a CSINode is left alone.
 type PublishDiskLimit struct {
 	// Of selects Nodes.
 	Of observe.Selection `json:"of"`
-	// Limit is the most disks that each takes.
+	// Limit is the maximum number of disks on each node.
 	Limit int32 `json:"limit"`
 }
 
-// Validate implements the hook of a scenario file.
+// Validate checks the fields when the scenario is loaded.
 func (p *PublishDiskLimit) Validate() error {
 	if p.Of.Kind != "Node" {
 		return yamlfile.InField("of", errors.New("select Nodes: {apiVersion: v1, kind: Node}"))
 	}
 	if p.Limit < 1 {
-		return yamlfile.InField("limit", errors.New("a node takes at least 1 disk"))
+		return yamlfile.InField("limit", errors.New("the limit must be at least 1"))
 	}
 	return nil
 }
 
-// Do makes the CSINodes.
+// Do creates the CSINodes.
 func (p *PublishDiskLimit) Do(ctx context.Context, arm *step.Arm) (changed []string, err error) {
 	nodes, err := p.Of.List(ctx, arm)
 	if err != nil {
@@ -53,7 +53,7 @@ func (p *PublishDiskLimit) Do(ctx context.Context, arm *step.Arm) (changed []str
 		if err == nil {
 			changed = append(changed, "CSINode/"+name)
 		} else if !apierrors.IsAlreadyExists(err) {
-			return changed, fmt.Errorf("make CSINode %s: %w", name, err)
+			return changed, fmt.Errorf("create CSINode %s: %w", name, err)
 		}
 	}
 	return changed, nil

@@ -21,10 +21,10 @@ import (
 	"github.com/relapse/relapse/internal/experiment/step"
 )
 
-// PreflightScaleUps checks each later step's request for more nodes before it
-// is sent. If the cluster's own network has subnets that AKS would not write
-// back, the step fails with the code SubnetsAtRisk, and an Event of that reason
-// in the arm's namespace names them. Commands such as az are not covered.
+// PreflightScaleUps checks each later step's request for more nodes before it is sent.
+// If the cluster's own network has subnets that AKS would drop when it rewrites the
+// network, the step fails with the code SubnetsAtRisk, and an Event of that reason in
+// the arm's namespace names them. Commands such as az are not covered.
 type PreflightScaleUps struct {
 	// Regenerated lists the subnets that AKS makes itself. The default is those
 	// that `relapse check` knows: aks-subnet, and the API server's and add-ons'.
@@ -49,7 +49,8 @@ type preflight struct {
 	put   hazards.NetworkPut
 }
 
-// Do implements policy.Policy. A preflight that cannot read lets nothing through.
+// Do implements policy.Policy. It fails closed: if it cannot read what it needs, the
+// request is not sent.
 func (p preflight) Do(req *policy.Request) (*http.Response, error) {
 	ctx := req.Raw().Context()
 	grows, err := p.addsNodes(ctx, req)
@@ -67,7 +68,7 @@ func (p preflight) Do(req *policy.Request) (*http.Response, error) {
 	return nil, errors.Join(refused, p.record(ctx, string(refused)))
 }
 
-// addsNodes reads the two forms of a scale-up: a PUT of a pool, or of the whole cluster.
+// addsNodes reports whether the request is a scale-up, as a PUT of a pool or of the whole cluster.
 func (p preflight) addsNodes(ctx context.Context, req *policy.Request) (bool, error) {
 	target := req.Raw().URL.Path
 	isPool := strings.EqualFold(path.Dir(target), p.azure.ClusterID()+"/agentPools")
@@ -92,7 +93,7 @@ func (p preflight) addsNodes(ctx context.Context, req *policy.Request) (bool, er
 	if isPool {
 		wanted = []pool{{path.Base(target), body.Properties.Count}}
 	}
-	// The count that ARM shows is the one last asked for, even if that failed.
+	// Compare with the scale sets: a pool's count in ARM is the last one requested, even if that failed.
 	instances, err := p.instancesByPool(ctx)
 	for _, pool := range wanted {
 		if err == nil && pool.Count > instances[strings.ToLower(pool.Name)] {
@@ -126,11 +127,11 @@ func (p preflight) atRisk(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 		for _, subnet := range p.dropped(hazards.FromNetwork(&network)) {
-			fate := " (empty, so it would go without a word)"
+			consequence := " (empty, so it would be deleted silently)"
 			if len(subnet.UsedBy) > 0 {
-				fate = " (in use, so the cluster would fail)"
+				consequence = " (in use, so the cluster would fail)"
 			}
-			subnets = append(subnets, subnet.Name+fate)
+			subnets = append(subnets, subnet.Name+consequence)
 		}
 	}
 	return subnets, nil
@@ -143,7 +144,7 @@ func (p preflight) dropped(network hazards.Network) []hazards.Subnet {
 	return hazards.ForeignSubnets(hazards.Pool{ID: p.azure.ClusterID(), NodeResourceGroup: p.azure.NodeResourceGroup}, network)
 }
 
-// record leaves the refusal where a check can read it.
+// record creates an Event for the refusal, so that a check can see it.
 func (p preflight) record(ctx context.Context, message string) error {
 	namespace, err := p.arm.Namespace(ctx)
 	if err != nil {

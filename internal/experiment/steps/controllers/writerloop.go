@@ -19,8 +19,8 @@ import (
 	"github.com/relapse/relapse/internal/kube"
 )
 
-// rival is a running writer. One goroutine at a time uses it.
-type rival struct {
+// writer is a running startWriter loop. Only one goroutine at a time uses it.
+type writer struct {
 	*StartWriter
 	arm      *step.Arm
 	of       observe.Selection
@@ -33,8 +33,8 @@ type rival struct {
 	lastRefusal string
 }
 
-func newRival(ctx context.Context, arm *step.Arm, s *StartWriter) (_ *rival, err error) {
-	r := &rival{StartWriter: s, arm: arm, of: s.selection(), copies: map[types.UID]*unstructured.Unstructured{}}
+func newWriter(ctx context.Context, arm *step.Arm, s *StartWriter) (_ *writer, err error) {
+	r := &writer{StartWriter: s, arm: arm, of: s.selection(), copies: map[types.UID]*unstructured.Unstructured{}}
 	if r.resource, err = r.of.Resource(ctx, arm); err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func newRival(ctx context.Context, arm *step.Arm, s *StartWriter) (_ *rival, err
 	return r, err
 }
 
-func (r *rival) run(ctx context.Context, pause time.Duration) {
+func (r *writer) run(ctx context.Context, pause time.Duration) {
 	defer func() { r.arm.Logf("the writer %s ends; writes that changed something: %d", r.Name, r.writes) }()
 	for {
 		select {
@@ -65,7 +65,7 @@ func (r *rival) run(ctx context.Context, pause time.Duration) {
 			return
 		case <-time.After(pause):
 		}
-		// A writer that has quietly died would look like a cure.
+		// Fail the arm: a writer that stopped silently would make the guard look effective.
 		if _, _, err := r.round(ctx); err != nil && ctx.Err() == nil {
 			r.arm.Fail(fmt.Errorf("the writer %s: %w", r.Name, err))
 			return
@@ -73,9 +73,9 @@ func (r *rival) run(ctx context.Context, pause time.Duration) {
 	}
 }
 
-// round writes once to each object that needs it. A refusal is a write that
-// failed, which a later round tries again; err means that no round can work.
-func (r *rival) round(ctx context.Context) (targets int, refusal, err error) {
+// round writes once to each object that needs it. refusal is a failed write, which a
+// later round retries. err means that retrying cannot help.
+func (r *writer) round(ctx context.Context) (targets int, refusal, err error) {
 	objects, err := r.of.List(ctx, r.arm)
 	if err != nil {
 		return 0, nil, err
@@ -96,8 +96,8 @@ func (r *rival) round(ctx context.Context) (targets int, refusal, err error) {
 	return len(objects), refusal, nil
 }
 
-// record notes a failed write once, and passes over a lost race.
-func (r *rival) record(ctx context.Context, name string, err error) error {
+// record logs a failed write, unless it repeats the last failure, and ignores conflicts.
+func (r *writer) record(ctx context.Context, name string, err error) error {
 	if err == nil || ctx.Err() != nil || apierrors.IsConflict(err) {
 		return nil
 	}
@@ -109,7 +109,7 @@ func (r *rival) record(ctx context.Context, name string, err error) error {
 	return err
 }
 
-func (r *rival) write(ctx context.Context, live *unstructured.Unstructured) error {
+func (r *writer) write(ctx context.Context, live *unstructured.Unstructured) error {
 	if r.Object != nil {
 		return r.apply(ctx, live.GetResourceVersion())
 	}
@@ -128,14 +128,14 @@ func (r *rival) write(ctx context.Context, live *unstructured.Unstructured) erro
 	return r.count(live.GetResourceVersion(), written, err)
 }
 
-func (r *rival) apply(ctx context.Context, version string) error {
+func (r *writer) apply(ctx context.Context, version string) error {
 	written, err := r.client(r.of.Namespace).Patch(ctx, r.of.Name, types.ApplyPatchType, r.body, metav1.PatchOptions{FieldManager: r.Name, Force: new(true)})
 	return r.count(version, written, err)
 }
 
-// overwrite borrows the live version, which defeats the version check even for
-// the kinds that insist on one.
-func (r *rival) overwrite(ctx context.Context, stale, live *unstructured.Unstructured) error {
+// overwrite writes the stale copy with the live resourceVersion. That bypasses
+// conflict detection even for kinds that require a resourceVersion.
+func (r *writer) overwrite(ctx context.Context, stale, live *unstructured.Unstructured) error {
 	_, after, err := r.merged(stale)
 	if err != nil {
 		return err
@@ -150,14 +150,14 @@ func (r *rival) overwrite(ctx context.Context, stale, live *unstructured.Unstruc
 	return r.count(live.GetResourceVersion(), written, err)
 }
 
-func (r *rival) merged(object *unstructured.Unstructured) (before, after []byte, err error) {
+func (r *writer) merged(object *unstructured.Unstructured) (before, after []byte, err error) {
 	if before, err = object.MarshalJSON(); err == nil {
 		after, err = jsonpatch.MergePatch(before, r.body)
 	}
 	return before, after, err
 }
 
-func (r *rival) count(version string, written *unstructured.Unstructured, err error) error {
+func (r *writer) count(version string, written *unstructured.Unstructured, err error) error {
 	if err == nil && written.GetResourceVersion() != version {
 		if r.writes++; r.writes == 1 {
 			r.arm.Logf("the writer %s changed %s/%s", r.Name, r.of.Kind, written.GetName())
@@ -166,6 +166,6 @@ func (r *rival) count(version string, written *unstructured.Unstructured, err er
 	return err
 }
 
-func (r *rival) client(namespace string) dynamic.ResourceInterface {
+func (r *writer) client(namespace string) dynamic.ResourceInterface {
 	return step.Kube(r.arm).In(r.resource, namespace)
 }

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/relapse/relapse/internal/results/junit"
 )
 
 // Merge makes one record of many, in which whatever was given twice appears
@@ -15,10 +17,11 @@ import (
 // of scenario, target, region and repetition, however the work was split.
 // Merged lists their runs, even if there is only one.
 func Merge(runs ...Run) Run {
-	m := merger{index: map[string]int{}, seen: map[identity]bool{}}
+	m := merger{index: map[string]int{}, seen: map[identity]bool{}, latest: map[int]time.Time{}}
 	for _, run := range runs {
 		m.add(run)
 	}
+	m.dateFailures()
 	merged := m.header()
 	merged.Format, merged.Merged = Format, m.sources
 	merged.Tests = m.tests
@@ -52,12 +55,16 @@ type merger struct {
 	seen    map[identity]bool
 	results []Result
 	tests   []Test
+	// latest is the last start that any copy of a source claims.
+	latest map[int]time.Time
 }
 
 func (m *merger) add(run Run) {
 	sources := run.sources()
 	from := make([]int, len(sources))
+	trouble := run.ownTrouble()
 	for i, source := range sources {
+		source.Interrupted, source.Errors = source.Interrupted || trouble.Interrupted, slices.Concat(source.Errors, trouble.Errors)
 		from[i] = m.addSource(source)
 	}
 	// Within one record, like results and tests are repetitions, so they are counted.
@@ -101,7 +108,38 @@ func (m *merger) addSource(source Run) int {
 		maps.Copy(m.sources[i].Meta, source.Meta)
 	}
 	m.sources[i].absorb(source)
+	if source.StartedAt.After(m.latest[i]) {
+		m.latest[i] = source.StartedAt
+	}
 	return i
+}
+
+// dateFailures gives a source that holds only tests that did not pass its
+// latest date, so that an old copy cannot make a fresh failure stale.
+func (m *merger) dateFailures() {
+	onlyFailures := map[int]bool{}
+	for _, t := range m.tests {
+		soFar, seen := onlyFailures[t.From]
+		onlyFailures[t.From] = (soFar || !seen) && t.Outcome != string(junit.Passed)
+	}
+	for _, r := range m.results {
+		delete(onlyFailures, r.From)
+	}
+	for i, only := range onlyFailures {
+		if only {
+			m.sources[i].StartedAt = m.latest[i]
+		}
+	}
+}
+
+// ownTrouble is the interruption and the errors that a merged record has, and none of its sources.
+func (r Run) ownTrouble() Run {
+	own := Run{Interrupted: r.Interrupted, Errors: slices.Clone(r.Errors)}
+	for _, source := range r.sources() {
+		own.Interrupted = own.Interrupted && !source.Interrupted
+		own.Errors = slices.DeleteFunc(own.Errors, func(text string) bool { return slices.Contains(source.Errors, text) })
+	}
+	return own
 }
 
 // absorb takes the worse of two headers: the earlier start, and all trouble.

@@ -78,12 +78,17 @@ func (r *Run) decodeFields(decoder *json.Decoder) error {
 		"format": &r.Format, "id": &r.ID, "startedAt": &r.StartedAt, "meta": &r.Meta, "version": &r.Version, "shard": &r.Shard,
 		"interrupted": &r.Interrupted, "errors": &r.Errors, "merged": &r.Merged, "tests": &r.Tests,
 	}
+	seen := map[string]bool{}
 	for decoder.More() {
 		token, err := decoder.Token()
 		if err != nil {
 			return err
 		}
 		name, _ := token.(string)
+		if seen[name] {
+			return fmt.Errorf("the record has %q twice", name)
+		}
+		seen[name] = true
 		field, known := fields[name]
 		switch {
 		case name == "results":
@@ -144,6 +149,8 @@ func (r Run) validate() error {
 			return errors.New(`the record has no "id"`)
 		case source.StartedAt.IsZero():
 			return errors.New(`the record has no "startedAt"`)
+		case len(source.Results)+len(source.Tests)+len(source.Merged) > 0:
+			return fmt.Errorf(`run %s under "merged" holds results of its own; they belong in the record's "results"`, source.ID)
 		case shard != nil && (shard.Index < 0 || shard.Index >= shard.Count):
 			return fmt.Errorf("there is no shard %d of %d", shard.Index, shard.Count)
 		}

@@ -52,8 +52,8 @@ func Load(paths []string, trim func(*reports.Run)) Set {
 			recorded[source.ID] = true
 		}
 	}
-	l.tests = slices.DeleteFunc(l.tests, func(run reports.Run) bool { return recorded[run.ID] })
-	if runs := slices.Concat(l.records, l.tests); len(runs) > 0 {
+	l.rendered = slices.DeleteFunc(l.rendered, func(run reports.Run) bool { return recorded[run.ID] })
+	if runs := slices.Concat(l.records, l.rendered, l.tests); len(runs) > 0 {
 		l.Run = reports.Merge(runs...)
 	}
 	return l.Set
@@ -78,8 +78,9 @@ func (s Set) WithGaps() reports.Run {
 
 type loader struct {
 	Set
-	trim           func(*reports.Run)
-	records, tests []reports.Run
+	trim func(*reports.Run)
+	// rendered comes from relapse's own JUnit, and tests from that of other tools.
+	records, rendered, tests []reports.Run
 	// visited holds what visit returned for each real path.
 	visited map[string]int
 }
@@ -177,8 +178,8 @@ func isXML(path string) bool {
 	return strings.EqualFold(filepath.Ext(path), ".xml")
 }
 
-// isOtherJSON is true of sound JSON, in one value or many, that does not look
-// like a run record.
+// isOtherJSON is true of sound JSON, in one value or many, that holds no run
+// record and no result at any depth.
 func isOtherJSON(path string) bool {
 	data, err := os.ReadFile(path)
 	if err == nil {
@@ -188,17 +189,33 @@ func isOtherJSON(path string) bool {
 		return false
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
 	for values := 0; ; values++ {
-		var probe struct{ Format, StartedAt, Results json.RawMessage }
-		err := decoder.Decode(&probe)
-		if errors.Is(err, io.EOF) {
-			return values > 0
+		var value any
+		if err := decoder.Decode(&value); err != nil {
+			return errors.Is(err, io.EOF) && values > 0
 		}
-		if _, otherShape := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !otherShape {
-			return false
-		}
-		if probe.Results != nil && (probe.Format != nil || probe.StartedAt != nil) {
+		if holdsResults(value, true) {
 			return false
 		}
 	}
+}
+
+// holdsResults asks more of an inner object than of the outermost, since a dump
+// of a cluster may hold objects with fields of any name.
+func holdsResults(value any, outermost bool) bool {
+	switch value := value.(type) {
+	case []any:
+		return slices.ContainsFunc(value, func(item any) bool { return holdsResults(item, false) })
+	case map[string]any:
+		has := map[string]bool{}
+		for key, field := range value {
+			if has[strings.ToLower(key)] = true; holdsResults(field, false) {
+				return true
+			}
+		}
+		return has["scenario"] && has["verdict"] || has["format"] && has["id"] && has["startedat"] ||
+			outermost && has["results"] && (has["format"] || has["startedat"])
+	}
+	return false
 }

@@ -31,7 +31,7 @@ func (l *loader) junitFile(path string, info fs.FileInfo) error {
 	own := 0
 	for _, suite := range suites {
 		if id := suite.Properties[junit.RunProperty]; id != "" && !suite.Timestamp.IsZero() {
-			l.tests = append(l.tests, ownRun(id, suite))
+			l.rendered = append(l.rendered, ownRun(id, suite))
 			own++
 			continue
 		}
@@ -52,13 +52,32 @@ func (l *loader) junitFile(path string, info fs.FileInfo) error {
 		}
 		return nil
 	}
+	id := fmt.Sprintf("junit-%x", digest.Sum(nil)[:8])
 	if len(dates) == 0 {
-		dates = []time.Time{info.ModTime().UTC()}
 		l.Undated = append(l.Undated, path)
+		l.tests = append(l.tests, byOutcome(id, foreign, info.ModTime().UTC())...)
+		return nil
 	}
 	oldest, newest := slices.MinFunc(dates, time.Time.Compare), slices.MaxFunc(dates, time.Time.Compare)
-	l.tests = append(l.tests, byDate(fmt.Sprintf("junit-%x", digest.Sum(nil)[:8]), foreign, oldest, newest)...)
+	l.tests = append(l.tests, byDate(id, foreign, oldest, newest)...)
 	return nil
+}
+
+// byOutcome keeps the passes of an undated file apart from its other cases.
+// Files of the same content then merge into passes as old as the oldest, and
+// failures as new as the newest.
+func byOutcome(id string, suites []junit.Suite, modified time.Time) []reports.Run {
+	passed, others := reports.Run{ID: id, StartedAt: modified}, reports.Run{ID: id + "-not-passed", StartedAt: modified}
+	for _, suite := range suites {
+		for _, c := range suite.Cases {
+			run := &others
+			if c.Outcome == junit.Passed {
+				run = &passed
+			}
+			run.Tests = append(run.Tests, testOf(c))
+		}
+	}
+	return slices.DeleteFunc([]reports.Run{passed, others}, func(run reports.Run) bool { return len(run.Tests) == 0 })
 }
 
 // byDate dates each case by its own suite, so that a stale suite hides no fresh

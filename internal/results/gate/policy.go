@@ -5,6 +5,7 @@ package gate
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -103,8 +104,13 @@ func Load(path string) (Policy, error) {
 // refuseBlanks keeps a variable that expanded to nothing from turning a limit off.
 func refuseBlanks(n yamlfile.Node) error {
 	for key, value := range n.Pairs() {
-		if value.IsNull() {
+		switch {
+		case key.Value == "waivers" && value.IsList() && len(value.Content) == 0:
+			continue // no waiver is the strictest policy
+		case isBlank(value):
 			return key.Errorf("%s has no value; give it one, or leave it out", key.Value)
+		case key.Value == "params" && !hasNull(value):
+			continue // "" is a value that params have, and it matches no other
 		}
 		if err := refuseBlanks(value); err != nil {
 			return err
@@ -114,7 +120,7 @@ func refuseBlanks(n yamlfile.Node) error {
 		return nil
 	}
 	for _, item := range n.Items() {
-		if item.IsNull() {
+		if isBlank(item) {
 			return item.Errorf("this item has no value; give it one, or leave it out")
 		}
 		if err := refuseBlanks(item); err != nil {
@@ -122,6 +128,20 @@ func refuseBlanks(n yamlfile.Node) error {
 		}
 	}
 	return nil
+}
+
+// isBlank is true of null, of text that is all space, and of an empty list or map.
+func isBlank(n yamlfile.Node) bool {
+	return n.IsNull() || len(n.Content) == 0 && strings.TrimSpace(n.Value) == ""
+}
+
+func hasNull(n yamlfile.Node) bool {
+	for _, value := range n.Pairs() {
+		if value.IsNull() {
+			return true
+		}
+	}
+	return false
 }
 
 func wrong(field, format string, args ...any) error {
@@ -156,7 +176,7 @@ func (r Rule) Validate() error {
 		return wrong("regions", "regions is empty; name some, or leave it out")
 	case r.MinRuns != nil && *r.MinRuns < 1:
 		return wrong("minRuns", "minRuns must be at least 1")
-	case r.MaxFailureRate != nil && (*r.MaxFailureRate < 1e-6 || *r.MaxFailureRate >= 1):
+	case r.MaxFailureRate != nil && (math.IsNaN(*r.MaxFailureRate) || *r.MaxFailureRate < 1e-6 || *r.MaxFailureRate >= 1):
 		return wrong("maxFailureRate", "maxFailureRate must be from 0.000001 to under 1, such as 0.05 for 5%%; to block on any failure, leave it out")
 	}
 	return nil

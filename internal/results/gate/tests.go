@@ -26,7 +26,8 @@ func (j *judge) tests(number int, rule Rule) {
 	samples := map[testName]*sample{}
 	for _, t := range j.run.Tests {
 		name := testName{t.Class, t.Name}
-		if !slices.ContainsFunc(rule.Tests, name.matchedBy) {
+		// A suite that failed as a whole may have held any test, so it concerns every rule.
+		if t.Name != junit.SuiteCase && !slices.ContainsFunc(rule.Tests, name.matchedBy) {
 			continue
 		}
 		if samples[name] == nil {

@@ -42,3 +42,7 @@ type Case struct {
 // RunProperty marks a suite that relapse wrote. It holds the id of the run
 // that the suite was rendered from.
 const RunProperty = "relapse.run"
+
+// SuiteCase names the case that stands for a failure of a whole suite, such as
+// one that did not compile. Nobody knows which tests that suite would have run.
+const SuiteCase = "(suite)"

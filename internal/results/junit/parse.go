@@ -2,58 +2,31 @@ package junit
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strconv"
+	"regexp"
 	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/charmap"
 
-	"github.com/relapse/relapse/internal/text/plaintext"
 	"github.com/relapse/relapse/internal/text/textfile"
 )
 
 // ErrOtherXML is the error for a document with a root of another kind.
 var ErrOtherXML = errors.New("not JUnit: the root element is neither testsuites nor testsuite")
 
-type parsedSuite struct {
-	Name       string        `xml:"name,attr"`
-	Timestamp  string        `xml:"timestamp,attr"`
-	Properties []property    `xml:"properties>property"`
-	Suites     []parsedSuite `xml:"testsuite"`
-	Cases      []parsedCase  `xml:"testcase"`
-	// Some tools report a broken set-up on the suite itself.
-	Failures []detail `xml:"failure"`
-	Errors   []detail `xml:"error"`
-}
-
-type parsedCase struct {
-	Name          string   `xml:"name,attr"`
-	Class         string   `xml:"classname,attr"`
-	Time          string   `xml:"time,attr"`
-	Status        string   `xml:"status,attr"`
-	Failures      []detail `xml:"failure"`
-	Errors        []detail `xml:"error"`
-	Skips         []detail `xml:"skipped"`
-	FlakyFailures []detail `xml:"flakyFailure"`
-	FlakyErrors   []detail `xml:"flakyError"`
-	RerunFailures []detail `xml:"rerunFailure"`
-	RerunErrors   []detail `xml:"rerunError"`
-}
-
-// Parse reads the JUnit of any tool, and flattens nested suites. It goes by
-// the cases alone: the counts in headers are often wrong.
+// Parse reads the JUnit of any tool, and flattens nested suites. Only a case
+// makes a pass. A failure that a suite declares and no case shows becomes a
+// case named SuiteCase.
 func Parse(data []byte) ([]Suite, error) {
 	data, err := textfile.Decode(data)
 	if err != nil {
 		return nil, err
 	}
-	decoder := xml.NewDecoder(bytes.NewReader(data))
+	decoder := xml.NewDecoder(bytes.NewReader(asXML10(data)))
 	decoder.CharsetReader = charset
 	var suites []Suite
 	// Reading on to the end keeps a second document from going unseen.
@@ -70,11 +43,11 @@ func Parse(data []byte) ([]Suite, error) {
 				if roots > 0 {
 					return nil, fmt.Errorf("a stray element <%s> follows the test suites", start.Name.Local)
 				}
-				return nil, ErrOtherXML
+				return nil, otherRoot(decoder, start)
 			}
 			var root parsedSuite
 			if err = decoder.DecodeElement(&root, &start); err == nil {
-				suites, err = root.flatten(suites, time.Time{})
+				suites, _, err = root.flatten(suites, time.Time{})
 			}
 			roots++
 		}
@@ -86,6 +59,35 @@ func Parse(data []byte) ([]Suite, error) {
 	}
 }
 
+// otherRoot tells a document of another kind from test results in a wrapper.
+func otherRoot(decoder *xml.Decoder, root xml.StartElement) error {
+	for element := root; ; {
+		if name := strings.ToLower(element.Name.Local); name == "testsuites" || name == "testsuite" || name == "testcase" {
+			return fmt.Errorf("it holds test results, but its root element is <%s>; it must be <testsuites> or <testsuite>", root.Name.Local)
+		}
+		token, err := decoder.Token()
+		if err != nil {
+			return ErrOtherXML
+		}
+		element, _ = token.(xml.StartElement)
+	}
+}
+
+var (
+	version11 = regexp.MustCompile(`(<\?xml\s+version\s*=\s*["'])1\.1`)
+	// controlReference matches the references to control characters that only XML 1.1 allows.
+	controlReference = regexp.MustCompile(`(?i)&#(x0*([1-8bcef]|1[0-9a-f])|0*([1-8]|1[124-9]|2[0-9]|3[01]));`)
+)
+
+// asXML10 rewrites XML 1.1, which encoding/xml refuses. Tools choose it so that
+// they can quote a terminal's escape codes.
+func asXML10(data []byte) []byte {
+	if !version11.Match(data) {
+		return data
+	}
+	return controlReference.ReplaceAll(version11.ReplaceAll(data, []byte("${1}1.0")), []byte("&#xFFFD;"))
+}
+
 func charset(label string, r io.Reader) (io.Reader, error) {
 	switch strings.ToLower(label) {
 	case "utf8", "utf-16", "utf-16le", "utf-16be", "us-ascii", "ascii": // UTF-8 by now
@@ -94,33 +96,6 @@ func charset(label string, r io.Reader) (io.Reader, error) {
 		return charmap.Windows1252.NewDecoder().Reader(r), nil
 	}
 	return nil, errors.New("save the file as UTF-8")
-}
-
-func (p parsedSuite) flatten(suites []Suite, inherited time.Time) ([]Suite, error) {
-	date, err := timestamp(p.Timestamp)
-	if err != nil {
-		return nil, fmt.Errorf("suite %q: %w", p.Name, err)
-	}
-	suite := Suite{Name: p.Name, Timestamp: cmp.Or(date, inherited), Properties: map[string]string{}}
-	for _, property := range p.Properties {
-		suite.Properties[property.Name] = property.Value
-	}
-	if len(p.Failures)+len(p.Errors) > 0 {
-		p.Cases = append(p.Cases, parsedCase{Name: "(suite)", Failures: p.Failures, Errors: p.Errors})
-	}
-	for _, c := range p.Cases {
-		c.Class = cmp.Or(c.Class, p.Name)
-		suite.Cases = append(suite.Cases, c.judge())
-	}
-	if len(suite.Cases) > 0 || len(p.Suites) == 0 {
-		suites = append(suites, suite)
-	}
-	for _, inner := range p.Suites {
-		if suites, err = inner.flatten(suites, suite.Timestamp); err != nil {
-			return nil, err
-		}
-	}
-	return suites, nil
 }
 
 // timestamp takes a time without a zone as UTC, and gives zero for a blank.
@@ -140,37 +115,4 @@ func timestamp(text string) (time.Time, error) {
 		}
 	}
 	return time.Time{}, fmt.Errorf("the timestamp %q cannot be read; write one such as 2027-01-31T12:00:00Z", text)
-}
-
-// judge lets the worst child decide, so that a skip or a rerun hides no failure.
-func (p parsedCase) judge() Case {
-	seconds, _ := strconv.ParseFloat(strings.ReplaceAll(p.Time, ",", ""), 64)
-	c := Case{Class: line(p.Class, maxName), Name: line(p.Name, maxName), Seconds: plausible(seconds), Outcome: Passed}
-	for _, kind := range []struct {
-		outcome  Outcome
-		children []detail
-	}{
-		{Failed, p.Failures},
-		{Errored, p.Errors},
-		{Flaky, slices.Concat(p.FlakyFailures, p.FlakyErrors, p.RerunFailures, p.RerunErrors)},
-		{Skipped, p.Skips},
-	} {
-		if len(kind.children) > 0 {
-			d := kind.children[0]
-			c.Outcome, c.Type = kind.outcome, d.Type
-			c.Message = line(cmp.Or(d.Message, d.Text), maxMessage)
-			c.Text = plaintext.Cap(strings.TrimSpace(plaintext.Clean(d.Text)), maxText)
-			return c
-		}
-	}
-	// Ginkgo, CTest and GoogleTest may say it in an attribute alone.
-	switch strings.ToLower(p.Status) {
-	case "skipped", "pending", "disabled", "notrun":
-		c.Outcome = Skipped
-	case "fail", "failed":
-		c.Outcome = Failed
-	case "error", "panicked", "aborted", "interrupted", "timedout":
-		c.Outcome = Errored
-	}
-	return c
 }

@@ -3,12 +3,12 @@ package suites
 import (
 	"context"
 	"errors"
-	"path"
 
 	"github.com/onsi/gomega"
 	"sigs.k8s.io/e2e-framework/klient"
 
 	"github.com/relapse/relapse/internal/experiment/engine"
+	"github.com/relapse/relapse/internal/text/glob"
 	"github.com/relapse/relapse/scenarios"
 )
 
@@ -25,8 +25,7 @@ type Assertion struct {
 }
 
 func (a Assertion) appliesTo(job engine.Job) bool {
-	matches, _ := path.Match(a.Scenario, job.Scenario.Name)
-	return matches
+	return glob.Match(a.Scenario, job.Scenario.Name)
 }
 
 // failure unwinds a Test, as Ginkgo's own Fail would.

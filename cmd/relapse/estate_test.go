@@ -27,6 +27,7 @@ import (
 	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/component/child"
 	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/text/nested"
 	"github.com/relapse/relapse/reports"
 )
 
@@ -287,7 +288,7 @@ func (e *estate) snapshot() map[string]any {
 		e.must(err)
 		for _, resource := range resources {
 			// AKS spells enableAutoScaling out only once a pool has been updated.
-			all[filepath.Base(collection)+" "+azure.Text(resource, "id")] = without(resource, "etag", "eTag", "enableAutoScaling")
+			all[filepath.Base(collection)+" "+nested.Text(resource, "id")] = without(resource, "etag", "eTag", "enableAutoScaling")
 		}
 	}
 	for _, pattern := range []string{"marker", "state/*", "tmp/*"} {

@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 const group = "/subscriptions/s/resourceGroups/MC"
@@ -85,7 +87,7 @@ func TestListIsWholeOrFails(t *testing.T) {
 		found, err := c.List(t.Context(), "microsoft.compute/DISKS")
 		var names []string
 		for _, disk := range found {
-			names = append(names, Text(disk, "name"))
+			names = append(names, nested.Text(disk, "name"))
 		}
 		if got := fmt.Sprint(names, err); !strings.Contains(got, test.want) || err != nil && found != nil {
 			t.Errorf("link %s gave %s, want %s", test.link, got, test.want)

@@ -14,6 +14,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // Client is what any SDK client needs, and the managed cluster that it is about.
@@ -63,8 +65,8 @@ func (c *Client) Bind(ctx context.Context, group, cluster string) (*Client, erro
 	if err != nil {
 		return nil, fmt.Errorf("read cluster %s in resource group %s: %w", cluster, group, err)
 	}
-	bound.Region = Text(found, "location")
-	bound.NodeResourceGroup = Text(found, "properties", "nodeResourceGroup")
+	bound.Region = nested.Text(found, "location")
+	bound.NodeResourceGroup = nested.Text(found, "properties", "nodeResourceGroup")
 	if bound.NodeResourceGroup == "" {
 		return nil, fmt.Errorf("cluster %s has no node resource group yet", cluster)
 	}

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"path"
 	"strings"
+
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // Types lists the resource types that List knows. Each also goes by the last
@@ -80,10 +82,10 @@ func (c *Client) List(ctx context.Context, typ string) ([]map[string]any, error)
 	for _, parent := range parents {
 		if parts[0] == "Microsoft.Network" {
 			// These come inside their parent, which makes them one snapshot.
-			all = append(all, Items(parent, "properties", parts[2])...)
+			all = append(all, nested.Objects(parent, "properties", parts[2])...)
 			continue
 		}
-		children, err := c.ListPath(ctx, Text(parent, "id")+"/"+parts[2])
+		children, err := c.ListPath(ctx, nested.Text(parent, "id")+"/"+parts[2])
 		if err != nil && !IsNotFound(err) {
 			return nil, err
 		}

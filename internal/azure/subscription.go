@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // OpenSubscription is Open for settings that may name no subscription. Azure's
@@ -29,7 +31,7 @@ func OpenSubscription(ctx context.Context, s Settings) (*Client, error) {
 		return nil, fmt.Errorf("no subscription is given, and %s lists none: %w", c.Endpoint(), err)
 	}
 	if len(found) == 1 {
-		s.Subscription = Text(found[0], "subscriptionId")
+		s.Subscription = nested.Text(found[0], "subscriptionId")
 	}
 	return Open(ctx, s)
 }

@@ -32,7 +32,7 @@ func (s *Server) disturb(c *call) error {
 		cmp.Or(time.Duration(hit.Duration), time.Second))
 }
 
-func throttled(code, message string, wait time.Duration) *armError {
+func throttled(code, message string, wait time.Duration) *azureError {
 	e := refuse(http.StatusTooManyRequests, code, "%s", message)
 	e.header = http.Header{"Retry-After": {strconv.Itoa(int(math.Ceil(wait.Seconds())))}}
 	if wait%time.Second != 0 {
@@ -41,7 +41,7 @@ func throttled(code, message string, wait time.Duration) *armError {
 	return e
 }
 
-func injected(hit *faults.Hit) *armError {
+func injected(hit *faults.Hit) *azureError {
 	return refuse(cmp.Or(hit.Status, http.StatusInternalServerError), cmp.Or(hit.Code, "InternalServerError"),
 		"%s", cmp.Or(hit.Message, "The operation was failed by a fault in the emulator."))
 }

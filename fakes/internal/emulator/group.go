@@ -50,7 +50,7 @@ func (s *Server) emptyGroup(ctx context.Context, group *resource) error {
 			}
 			if err != nil {
 				e := conflict("ResourceGroupDeletionBlocked", "Deletion of resource group '%s' failed, as '%s' could not be deleted.", group.name, r.id)
-				e.Details = []*armError{asError(err)}
+				e.Details = []*azureError{asError(err)}
 				return e
 			}
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/relapse/relapse/fakes/internal/doc"
 	"github.com/relapse/relapse/internal/azure/emulatorapi"
+	"github.com/relapse/relapse/internal/kube/taint"
 )
 
 const (
@@ -28,8 +29,8 @@ type definition struct {
 func definitionOf(pool doc.Object) definition {
 	d := definition{Labels: pool.TextMap("properties.nodeLabels")}
 	for _, text := range pool.Texts("properties.nodeTaints") {
-		taint, _ := parseTaint(text) // checkDefinition has vouched for it
-		d.Taints = append(d.Taints, taint)
+		parsed, _ := taint.Parse(text) // checkDefinition has vouched for it
+		d.Taints = append(d.Taints, parsed)
 	}
 	return d
 }
@@ -39,19 +40,12 @@ func definitionOf(pool doc.Object) definition {
 func withInitializationTaints(taints []corev1.Taint, pool doc.Object) []corev1.Taint {
 	taints = slices.Clone(taints)
 	for _, text := range pool.Texts("properties.nodeInitializationTaints") {
-		taint, _ := parseTaint(text)
-		if !slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
-			taints = append(taints, taint)
+		parsed, _ := taint.Parse(text)
+		if !slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&parsed) }) {
+			taints = append(taints, parsed)
 		}
 	}
 	return taints
-}
-
-func parseTaint(text string) (taint corev1.Taint, valid bool) {
-	pair, effect, _ := strings.Cut(text, ":")
-	taint.Key, taint.Value, _ = strings.Cut(pair, "=")
-	taint.Effect = corev1.TaintEffect(effect)
-	return taint, validLabel(taint.Key, taint.Value) && slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, effect)
 }
 
 func validLabel(key, value string) bool {
@@ -70,20 +64,20 @@ func checkDefinition(p doc.Object) error {
 		}
 	}
 	for _, text := range p.Texts("nodeInitializationTaints") {
-		if _, valid := parseTaint(text); !valid {
+		if _, err := taint.Parse(text); err != nil {
 			return invalidParameter("agentPoolProfile.nodeInitializationTaints", "The taint '%s' must be key=value:Effect, with NoSchedule, PreferNoSchedule or NoExecute.", text)
 		}
 	}
 	var seen []corev1.Taint
 	for _, text := range p.Texts("nodeTaints") {
-		taint, valid := parseTaint(text)
-		if !valid {
+		parsed, err := taint.Parse(text)
+		if err != nil {
 			return invalidParameter("agentPoolProfile.nodeTaints", "The taint '%s' must be key=value:Effect, with NoSchedule, PreferNoSchedule or NoExecute.", text)
 		}
-		if slices.ContainsFunc(seen, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
+		if slices.ContainsFunc(seen, func(t corev1.Taint) bool { return t.MatchTaint(&parsed) }) {
 			return invalidParameter("agentPoolProfile.nodeTaints", "The taint '%s' repeats the key and effect of another.", text)
 		}
-		seen = append(seen, taint)
+		seen = append(seen, parsed)
 	}
 	return nil
 }

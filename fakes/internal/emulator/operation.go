@@ -44,7 +44,7 @@ type operation struct {
 	done              chan struct{}
 
 	status string
-	err    *armError
+	err    *azureError
 	result doc.Object
 }
 

@@ -95,7 +95,7 @@ func (c *call) mayWrite() error {
 	}
 	e := refuse(http.StatusPreconditionFailed, "PreconditionFailed", "Etag provided in if-match header %q does not match etag %s of resource.", bare(wanted), current)
 	if c.kind.provider() == networkProvider {
-		e.Details = []*armError{{Code: "PreconditionFailedEtagMismatch", Message: e.Message}}
+		e.Details = []*azureError{{Code: "PreconditionFailedEtagMismatch", Message: e.Message}}
 		e.Message = "Precondition failed."
 	}
 	return e

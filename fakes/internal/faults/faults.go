@@ -4,13 +4,13 @@
 package faults
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/relapse/relapse/internal/azure/emulatorapi"
+	"github.com/relapse/relapse/internal/text/glob"
 )
 
 // Request is what a fault's scope is matched against.
@@ -37,7 +37,6 @@ type Set struct {
 
 type fault struct {
 	emulatorapi.Fault
-	operation, resource *regexp.Regexp
 	// seen counts by operation, so that a watcher's reads do not decide which write fails.
 	seen    map[string]int
 	removed chan struct{}
@@ -57,17 +56,14 @@ func (s *Set) Add(f emulatorapi.Fault) emulatorapi.Fault {
 	defer s.mu.Unlock()
 	f.ID, f.Hits = s.nextID(), 0
 	s.faults = append(s.faults, &fault{
-		Fault: f, operation: pattern(f.Operation), resource: pattern(f.Resource),
-		seen: map[string]int{}, removed: make(chan struct{}),
+		Fault: f, seen: map[string]int{}, removed: make(chan struct{}),
 	})
 	return f
 }
 
-func pattern(glob string) *regexp.Regexp {
-	if glob == "" {
-		glob = "*"
-	}
-	return regexp.MustCompile("(?is)^" + strings.ReplaceAll(regexp.QuoteMeta(glob), `\*`, ".*") + "$")
+// inScope ignores case, as Azure does. Only * is a wildcard.
+func inScope(pattern, name string) bool {
+	return pattern == "" || glob.Match(glob.Only("*", strings.ToLower(pattern)), strings.ToLower(name))
 }
 
 // List returns the faults in the order they were added.
@@ -115,7 +111,7 @@ func (s *Set) Strike(r Request, kinds ...emulatorapi.Kind) *Hit {
 
 func (f *fault) covers(r Request) bool {
 	return (f.Count == 0 || f.Hits < f.Count) && unsetOr(f.Region, r.Region) &&
-		f.operation.MatchString(r.Operation) && f.resource.MatchString(r.Path)
+		inScope(f.Operation, r.Operation) && inScope(f.Resource, r.Path)
 }
 
 func unsetOr(scope, value string) bool { return scope == "" || strings.EqualFold(scope, value) }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -17,11 +16,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/diagnose/hazards"
 	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/kube/poll"
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // Client is both sides of one managed cluster.
@@ -139,26 +139,13 @@ func (c Client) AwaitNodes(ctx context.Context, pool Pool, known []corev1.Node, 
 	return fresh, err
 }
 
-// Await polls until unmet returns nil, and otherwise reports its last error. The
-// pauses grow, so that a long wait leaves a slow API server time for its work.
+// Await is poll.Until, at the pace that suits the cloud.
 func (c Client) Await(ctx context.Context, within time.Duration, unmet func(context.Context) error) error {
 	every := 200 * time.Millisecond
 	if c.Azure != nil {
 		every = c.Azure.PollEvery()
 	}
-	var last error
-	polling, cancel := context.WithTimeout(ctx, within)
-	defer cancel()
-	pauses := wait.Backoff{Duration: every, Factor: 1.1, Cap: max(every, 2*time.Second), Steps: math.MaxInt}
-	err := pauses.DelayFunc().Until(polling, true, true, func(context.Context) (bool, error) {
-		// The deadline ends the polling, but never a look that has begun.
-		last = unmet(ctx)
-		return last == nil, nil
-	})
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("after %s, %w", within, last)
-	}
-	return err
+	return poll.Until(ctx, every, within, unmet)
 }
 
 // Reimage boots a scale set instance from a fresh image. It uses the call for
@@ -175,7 +162,7 @@ func (c Client) Reimage(ctx context.Context, node hazards.Node) error {
 	if err != nil {
 		return fmt.Errorf("read instance %s of %s: %w", vm.InstanceID, vm.ScaleSet, err)
 	}
-	if name := azure.Text(instance, "properties", "osProfile", "computerName"); !strings.EqualFold(name, node.Name) {
+	if name := nested.Text(instance, "properties", "osProfile", "computerName"); !strings.EqualFold(name, node.Name) {
 		return fmt.Errorf("instance %s of %s is the machine %q, not %s, so it was not reimaged", vm.InstanceID, vm.ScaleSet, name, node.Name)
 	}
 	if _, err := c.Azure.Do(ctx, http.MethodPost, path+"/reimage", nil); err != nil {

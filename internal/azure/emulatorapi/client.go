@@ -31,7 +31,7 @@ var ErrNotEmulator = errors.New("this needs the ARM emulator, and the endpoint i
 
 // Client calls the control routes. Faults never apply to them.
 type Client struct {
-	arm *arm.Client
+	sdk *arm.Client
 }
 
 // New returns a client for the emulator behind c.
@@ -40,7 +40,7 @@ func New(c *azure.Client) (*Client, error) {
 		return nil, ErrNotEmulator
 	}
 	client, err := arm.NewClient("relapse", "v1.0.0", c.Credential, c.Options)
-	return &Client{arm: client}, err
+	return &Client{sdk: client}, err
 }
 
 // AddFault starts a fault, and returns it with its ID.
@@ -89,7 +89,7 @@ func (c *Client) Instances(ctx context.Context) ([]Instance, error) {
 }
 
 func call[T any](ctx context.Context, c *Client, method, path string, body any) (result T, err error) {
-	req, err := runtime.NewRequest(ctx, method, runtime.JoinPaths(c.arm.Endpoint(), path))
+	req, err := runtime.NewRequest(ctx, method, runtime.JoinPaths(c.sdk.Endpoint(), path))
 	if err != nil {
 		return result, err
 	}
@@ -98,7 +98,7 @@ func call[T any](ctx context.Context, c *Client, method, path string, body any) 
 			return result, err
 		}
 	}
-	resp, err := c.arm.Pipeline().Do(req)
+	resp, err := c.sdk.Pipeline().Do(req)
 	if err != nil {
 		return result, err
 	}

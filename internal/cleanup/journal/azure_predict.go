@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // ARM has no dry run, so what a write will do is worked out here.
@@ -63,13 +65,13 @@ func predict(method string, c *change, before, sent object) object {
 	case isNetwork(c.Path):
 		properties := maps.Clone(ensure(sent, "properties"))
 		if typeOf(c.Path) == "microsoft.network/virtualnetworks" && properties["subnets"] == nil && c.Version >= "2023-09-01" {
-			put(properties, "subnets", dig(before, "properties", "subnets"))
+			put(properties, "subnets", nested.Get(before, "properties", "subnets"))
 		}
 		after["properties"] = properties
 	case isPool(c.Path):
 		properties := maps.Clone(ensure(after, "properties"))
 		for _, key := range []string{"tags", "nodeLabels", "nodeTaints"} {
-			put(properties, key, dig(sent, "properties", key))
+			put(properties, key, nested.Get(sent, "properties", key))
 		}
 		after["properties"] = properties
 	}
@@ -97,7 +99,7 @@ func actions() map[string]func(before, sent object) object {
 	return map[string]func(before, sent object) object{
 		"attachdetachdatadisks": moveDisks,
 		"deletemachines": func(before, sent object) object {
-			count, _ := dig(before, "properties", "count").(json.Number)
+			count, _ := nested.Get(before, "properties", "count").(json.Number)
 			machines, _ := count.Int64()
 			names, _ := sent["machineNames"].([]any)
 			return object{"properties": object{"count": json.Number(fmt.Sprint(machines - int64(len(names))))}}
@@ -106,13 +108,13 @@ func actions() map[string]func(before, sent object) object {
 }
 
 func moveDisks(before, sent object) object {
-	disks, _ := dig(before, "properties", "storageProfile", "dataDisks").([]any)
+	disks, _ := nested.Get(before, "properties", "storageProfile", "dataDisks").([]any)
 	disks = append([]any{}, disks...)
 	detach, _ := sent["dataDisksToDetach"].([]any)
 	for _, item := range detach {
 		leaving, _ := item.(object)
 		disks = slices.DeleteFunc(disks, func(disk any) bool {
-			return contains(disk, object{"managedDisk": object{"id": text(leaving, "diskId")}})
+			return contains(disk, object{"managedDisk": object{"id": nested.Text(leaving, "diskId")}})
 		})
 	}
 	attach, _ := sent["dataDisksToAttach"].([]any)

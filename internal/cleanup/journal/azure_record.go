@@ -18,15 +18,15 @@ import (
 	"github.com/relapse/relapse/internal/azure"
 )
 
-// armCallTimeout covers a call with all its retries, not the operation that it starts.
-const armCallTimeout = 5 * time.Minute
+// azureCallTimeout covers a call with all its retries, not the operation that it starts.
+const azureCallTimeout = 5 * time.Minute
 
 // Azure returns a client of the site's subscription that journals every change.
-func (s *Scope) Azure() *azure.Client { return s.site.Azure.With(armRecorder{s}) }
+func (s *Scope) Azure() *azure.Client { return s.site.Azure.With(azureRecorder{s}) }
 
-type armRecorder struct{ *Scope }
+type azureRecorder struct{ *Scope }
 
-func (s armRecorder) Do(req *policy.Request) (*http.Response, error) {
+func (s azureRecorder) Do(req *policy.Request) (*http.Response, error) {
 	method, id := req.Raw().Method, strings.TrimRight(req.Raw().URL.Path, "/")
 	lower := strings.ToLower(id)
 	if !isWrite(method) || !strings.HasPrefix(lower, "/subscriptions/") || method == http.MethodPost && strings.HasPrefix(path.Base(lower), "list") {
@@ -49,7 +49,7 @@ func (s armRecorder) Do(req *policy.Request) (*http.Response, error) {
 		return nil, err
 	}
 	// As in commit: ARM would go on without us.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(req.Raw().Context()), armCallTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(req.Raw().Context()), azureCallTimeout)
 	defer cancel()
 	var tries atomic.Int32
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { tries.Add(1) }})
@@ -68,7 +68,7 @@ func (s armRecorder) Do(req *policy.Request) (*http.Response, error) {
 
 // foresee returns what a request is about to change, or nil if that needs no
 // entry. It tags what the request creates.
-func (s armRecorder) foresee(req *policy.Request, id string) (*change, error) {
+func (s azureRecorder) foresee(req *policy.Request, id string) (*change, error) {
 	method := req.Raw().Method
 	body, err := bodyOf(req)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // operationTimeout is more than AKS takes to create or delete a cluster.
@@ -44,7 +45,7 @@ func (s *Scope) tryResource(ctx context.Context, batch []*entry) (string, error)
 	if err != nil {
 		return "", err
 	}
-	state := strings.ToLower(text(now, "properties", "provisioningState"))
+	state := strings.ToLower(nested.Text(now, "properties", "provisioningState"))
 	// A deletion may overtake any other operation.
 	if !slices.Contains([]string{"", "succeeded", "failed", "canceled"}, state) && (c.Action != created || state == "deleting") {
 		return "", fmt.Errorf("%w: it is %s", errBusy, state)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // Expired holds the ids of what runs have left in a subscription for longer
@@ -40,32 +41,32 @@ func FindExpired(ctx context.Context, az *azure.Client, now time.Time) (found Ex
 	going := map[string]bool{}
 	for _, group := range groups {
 		// AKS copies a cluster's tags to its node group, which goes with the cluster.
-		if !due(group) || text(group, "managedBy") != "" {
+		if !due(group) || nested.Text(group, "managedBy") != "" {
 			continue
 		}
-		name := text(group, "name")
-		stranger := slices.IndexFunc(resources, func(r object) bool { return strings.EqualFold(groupOf(text(r, "id")), name) && !due(r) })
+		name := nested.Text(group, "name")
+		stranger := slices.IndexFunc(resources, func(r object) bool { return strings.EqualFold(groupOf(nested.Text(r, "id")), name) && !due(r) })
 		if stranger >= 0 {
-			found.Spared = append(found.Spared, fmt.Sprintf("%s: it holds %s, which is untagged or has not expired", text(group, "id"), text(resources[stranger], "id")))
+			found.Spared = append(found.Spared, fmt.Sprintf("%s: it holds %s, which is untagged or has not expired", nested.Text(group, "id"), nested.Text(resources[stranger], "id")))
 			continue
 		}
 		going[strings.ToLower(name)] = true
-		found.Groups = append(found.Groups, text(group, "id"))
+		found.Groups = append(found.Groups, nested.Text(group, "id"))
 	}
 	for _, cluster := range clusters {
 		if due(cluster) {
-			going[strings.ToLower(text(cluster, "properties", "nodeResourceGroup"))] = true
+			going[strings.ToLower(nested.Text(cluster, "properties", "nodeResourceGroup"))] = true
 			continue
 		}
-		for _, pool := range azure.Items(cluster, "properties", "agentPoolProfiles") {
+		for _, pool := range nested.Objects(cluster, "properties", "agentPoolProfiles") {
 			if due(pool) {
-				found.Pools = append(found.Pools, text(cluster, "id")+"/agentPools/"+text(pool, "name"))
+				found.Pools = append(found.Pools, nested.Text(cluster, "id")+"/agentPools/"+nested.Text(pool, "name"))
 			}
 		}
 	}
 	for _, resource := range resources {
 		// AKS copies a pool's tags to its scale set, which goes with the pool.
-		id := text(resource, "id")
+		id := nested.Text(resource, "id")
 		if due(resource) && !going[strings.ToLower(groupOf(id))] && azure.PoolOf(resource) == "" {
 			found.Resources = append(found.Resources, id)
 		}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // RunAnnotation names the run that created an object, and after a slash its scope.
@@ -40,7 +41,7 @@ func (s *Scope) Cordons() (*kube.Client, error) {
 		}
 		return s.update(w, func(node object) object {
 			cordon := object{}
-			put(cordon, "unschedulable", dig(node, "spec", "unschedulable"))
+			put(cordon, "unschedulable", nested.Get(node, "spec", "unschedulable"))
 			return object{"spec": cordon}
 		})
 	})
@@ -119,11 +120,11 @@ func (s *Scope) create(w *write) (*http.Response, error) {
 	err := w.edit(func(metadata object) {
 		s.mark(metadata)
 		// The name must be known before the server has seen it.
-		if base := text(metadata, "generateName"); base != "" && text(metadata, "name") == "" {
+		if base := nested.Text(metadata, "generateName"); base != "" && nested.Text(metadata, "name") == "" {
 			metadata["name"] = base[:min(len(base), 58)] + utilrand.String(5)
 		}
 		if w.name == "" {
-			w.name = text(metadata, "name")
+			w.name = nested.Text(metadata, "name")
 		}
 	})
 	if err != nil {
@@ -143,7 +144,7 @@ func (s *Scope) create(w *write) (*http.Response, error) {
 	if got.StatusCode == http.StatusCreated {
 		s.owned.Store(w.object(), true)
 		if made, err := got.object(); err == nil {
-			s.j.identify(e, text(made, "metadata", "uid"))
+			s.j.identify(e, nested.Text(made, "metadata", "uid"))
 		}
 	}
 	return got.Response, nil
@@ -172,7 +173,7 @@ func (s *Scope) update(w *write, view func(object) object) (*http.Response, erro
 		if err != nil {
 			return nil, err
 		}
-		if text(before, "metadata", "resourceVersion") != text(after, "metadata", "resourceVersion") {
+		if nested.Text(before, "metadata", "resourceVersion") != nested.Text(after, "metadata", "resourceVersion") {
 			continue // someone else's change lies between the two
 		}
 		touched := difference(view(before), view(after))

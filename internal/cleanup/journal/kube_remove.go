@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // remove journals each object that a deletion or an eviction would take. A pod
@@ -19,18 +21,18 @@ func (s *Scope) remove(w *write) (*http.Response, error) {
 	var entries []*entry
 	var ours []string
 	for _, o := range doomed {
-		at := path.Join(w.collection, text(o, "metadata", "name"))
+		at := path.Join(w.collection, nested.Text(o, "metadata", "name"))
 		var e *entry
 		switch {
 		case s.owns(at):
 			ours = append(ours, at)
 			continue
-		case dig(o, "metadata", "deletionTimestamp") != nil, w.qualified() == "pods" && hasController(o):
+		case nested.Get(o, "metadata", "deletionTimestamp") != nil, w.qualified() == "pods" && hasController(o):
 			continue
 		case holdsMore(w.qualified()):
 			err = fmt.Errorf("%s was there before this arm, and what goes with it could not be brought back, so it is not deleted", describeObject(at))
 		default:
-			e, err = s.addChange(w.Context(), &change{Action: deleted, Path: at, UID: text(o, "metadata", "uid"), fields: fields{Before: content(o)}})
+			e, err = s.addChange(w.Context(), &change{Action: deleted, Path: at, UID: nested.Text(o, "metadata", "uid"), fields: fields{Before: content(o)}})
 		}
 		if err != nil {
 			s.j.strike(s, entries...)
@@ -73,14 +75,14 @@ func (s *Scope) doomed(w *write) ([]object, error) {
 		if !ok {
 			return nil, errors.New("the list holds something other than objects")
 		}
-		o["apiVersion"], o["kind"] = found["apiVersion"], strings.TrimSuffix(text(found, "kind"), "List")
+		o["apiVersion"], o["kind"] = found["apiVersion"], strings.TrimSuffix(nested.Text(found, "kind"), "List")
 		objects = append(objects, o)
 	}
 	return objects, nil
 }
 
 func hasController(o object) bool {
-	owners, _ := dig(o, "metadata", "ownerReferences").([]any)
+	owners, _ := nested.Get(o, "metadata", "ownerReferences").([]any)
 	return slices.ContainsFunc(owners, func(owner any) bool {
 		reference, _ := owner.(object)
 		return reference["controller"] == true

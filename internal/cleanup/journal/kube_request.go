@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
+
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // write is a request that may change the cluster, with its body read.
@@ -85,7 +87,7 @@ func (w *write) isDryRun() bool {
 		// With a body, the API server ignores the query.
 		return !same(sent["dryRun"], nil)
 	}
-	return w.URL.Query().Has("dryRun") || !same(dig(sent, "deleteOptions", "dryRun"), nil)
+	return w.URL.Query().Has("dryRun") || !same(nested.Get(sent, "deleteOptions", "dryRun"), nil)
 }
 
 // edit rewrites the object that the request sends, as JSON.

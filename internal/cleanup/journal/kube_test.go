@@ -23,6 +23,7 @@ import (
 	"github.com/relapse/relapse/internal/component/controlplane"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/testenv/planetest"
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 const configMaps = "/api/v1/namespaces/default/configmaps"
@@ -198,7 +199,7 @@ func everyVerb(b *bench) {
 	b.we("POST", configMaps, "{metadata: {name: replaced}}")
 	must(b, b.arm.Typed.CoreV1().Pods("default").EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: "bare"}}))
 	b.we("PATCH", "/apis/apps/v1/namespaces/default/replicasets/web/scale", "{spec: {replicas: 1}}")
-	if b.read(configMaps+"/swept") != nil || text(b.read(configMaps+"/applied"), "data", "a") != "two" {
+	if b.read(configMaps+"/swept") != nil || nested.Text(b.read(configMaps+"/applied"), "data", "a") != "two" {
 		b.Fatal("the changes were not made")
 	}
 
@@ -238,7 +239,7 @@ func faultAndRemedy(b *bench) {
 	b.we("PATCH", configMaps+"/cured", "{data: {a: one}}")
 	version := func() any {
 		o, _ := b.scope.get(b.Context(), configMaps+"/cured")
-		return dig(o, "metadata", "resourceVersion")
+		return nested.Get(o, "metadata", "resourceVersion")
 	}
 	cured := version()
 	must(b, b.scope.Undo(b.Context()))
@@ -367,7 +368,7 @@ func writeDuringUndo(b *bench) {
 		return next.RoundTrip(req)
 	})
 	must(b, b.scope.Undo(b.Context()))
-	if got := text(b.read(configMaps+"/overtaken"), "data", "a"); got != "theirs" {
+	if got := nested.Text(b.read(configMaps+"/overtaken"), "data", "a"); got != "theirs" {
 		b.Errorf("it holds %q", got)
 	}
 }
@@ -412,7 +413,7 @@ func controlledPod(b *bench) {
 	owner, err := b.scope.get(b.Context(), configMaps+"/owner")
 	must(b, err)
 	b.they("POST", pods, fmt.Sprintf(`{spec: {containers: [{name: c, image: i}]}, metadata: {name: owned,
-		ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: %q, controller: true}]}}`, text(owner, "metadata", "uid")))
+		ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: %q, controller: true}]}}`, nested.Text(owner, "metadata", "uid")))
 	b.we("DELETE", pods+"/owned", "{}")
 	must(b, b.scope.Undo(b.Context()))
 	if b.read(pods+"/owned") != nil {
@@ -432,7 +433,7 @@ func cordonsOnly(b *bench) {
 	}
 	b.crashAndClean()
 	open, closed := b.read(nodes+"/open"), b.read(nodes+"/closed")
-	if dig(open, "spec", "unschedulable") != nil || text(open, "metadata", "labels", "mended") != "sure" || dig(closed, "spec", "unschedulable") != true {
+	if nested.Get(open, "spec", "unschedulable") != nil || nested.Text(open, "metadata", "labels", "mended") != "sure" || nested.Get(closed, "spec", "unschedulable") != true {
 		b.Errorf("got %v and %v", open, closed)
 	}
 }
@@ -443,7 +444,7 @@ func ownNamespace(b *bench) {
 	b.we("PATCH", "/api/v1/namespaces/arm/configmaps/inside", "{data: {a: b}}")
 	must(b, b.scope.Undo(b.Context()))
 	going, _ := b.scope.get(b.Context(), namespacePath("arm"))
-	if len(b.scope.pending()) != 1 || dig(going, "metadata", "deletionTimestamp") == nil {
+	if len(b.scope.pending()) != 1 || nested.Get(going, "metadata", "deletionTimestamp") == nil {
 		b.Errorf("Undo must start the one deletion and not await it: %v", b.scope.pending())
 	}
 	must(b, b.j.Close(b.Context()))

@@ -9,9 +9,11 @@ import (
 	"path"
 	"slices"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // revertObject never waits: it returns errGoing, and is called again.
@@ -42,19 +44,19 @@ func (s *Scope) revertObject(ctx context.Context, batch []*entry) (did string, e
 }
 
 func (s *Scope) deleteOurs(ctx context.Context, e *entry, now object) (string, error) {
-	uid := text(now, "metadata", "uid")
+	uid := nested.Text(now, "metadata", "uid")
 	switch {
 	case now == nil && errors.Is(e.failure, errGoing):
 		return "removed", nil
 	case now == nil:
 		return "", nil
-	case uid != e.Kube.UID && text(now, "metadata", "annotations", RunAnnotation) != e.Kube.Mark:
+	case uid != e.Kube.UID && nested.Text(now, "metadata", "annotations", RunAnnotation) != e.Kube.Mark:
 		// Without a UID, the creation never happened.
 		if e.Kube.UID != "" {
 			s.leave(e, "someone else has replaced it since")
 		}
 		return "", nil
-	case dig(now, "metadata", "deletionTimestamp") != nil:
+	case nested.Get(now, "metadata", "deletionTimestamp") != nil:
 		return "", stillGoing(now)
 	}
 	options := object{"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background", "preconditions": object{"uid": uid}}
@@ -62,7 +64,7 @@ func (s *Scope) deleteOurs(ctx context.Context, e *entry, now object) (string, e
 		return "", err
 	}
 	if !s.isNamespace(e) {
-		if now, err := s.get(ctx, e.Kube.Path); err == nil && text(now, "metadata", "uid") != uid {
+		if now, err := s.get(ctx, e.Kube.Path); err == nil && nested.Text(now, "metadata", "uid") != uid {
 			return "removed", nil
 		}
 	}
@@ -71,10 +73,10 @@ func (s *Scope) deleteOurs(ctx context.Context, e *entry, now object) (string, e
 
 // stillGoing says what holds a deletion up.
 func stillGoing(o object) error {
-	if finalizers := dig(o, "metadata", "finalizers"); finalizers != nil {
+	if finalizers := nested.Get(o, "metadata", "finalizers"); finalizers != nil {
 		return fmt.Errorf("%w; it has the finalizers %v", errGoing, finalizers)
 	}
-	conditions, _ := dig(o, "status", "conditions").([]any)
+	conditions, _ := nested.Get(o, "status", "conditions").([]any)
 	for _, c := range slices.Backward(conditions) {
 		if c, _ := c.(object); o["kind"] == "Namespace" && c["status"] == "True" {
 			return fmt.Errorf("%w: %v", errGoing, c["message"])
@@ -87,9 +89,9 @@ func (s *Scope) recreate(ctx context.Context, e *entry, was, now object) (string
 	switch {
 	case now == nil:
 		return "restored", submit(ctx, s.call(http.MethodPost, path.Dir(e.Kube.Path)), was)
-	case dig(now, "metadata", "deletionTimestamp") != nil:
+	case nested.Get(now, "metadata", "deletionTimestamp") != nil:
 		return "", stillGoing(now)
-	case text(now, "metadata", "uid") != e.Kube.UID:
+	case nested.Text(now, "metadata", "uid") != e.Kube.UID:
 		// It may be our own copy, from a clean-up that died.
 		differs := difference(was, content(now))
 		delete(differs.Before, "status")
@@ -115,7 +117,7 @@ func (s *Scope) restore(ctx context.Context, e *entry, changes []fields, now obj
 	// rather than overwrite what someone writes in the meantime.
 	from, errFrom := json.Marshal(content(now))
 	restored = content(restored)
-	ensure(restored, "metadata")["resourceVersion"] = dig(now, "metadata", "resourceVersion")
+	ensure(restored, "metadata")["resourceVersion"] = nested.Get(now, "metadata", "resourceVersion")
 	to, errTo := json.Marshal(restored)
 	patch, err := jsonpatch.CreateMergePatch(from, to)
 	if err := errors.Join(errFrom, errTo, err); err != nil {

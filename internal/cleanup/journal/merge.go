@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // object is decoded JSON. In all of this file nil means absent.
@@ -148,8 +150,8 @@ func itemName(at string, item any) string {
 	}
 	o, _ := item.(object)
 	switch {
-	case dig(o, "managedDisk", "id") != nil:
-		return strings.ToLower(text(o, "managedDisk", "id"))
+	case nested.Get(o, "managedDisk", "id") != nil:
+		return strings.ToLower(nested.Text(o, "managedDisk", "id"))
 	case o["key"] != nil && o["effect"] != nil:
 		return fmt.Sprint(o["key"], ":", o["effect"])
 	}
@@ -206,20 +208,6 @@ func put(o object, key string, value any) {
 	} else {
 		o[key] = value
 	}
-}
-
-func dig(o object, keys ...string) any {
-	var value any = o
-	for _, key := range keys {
-		parent, _ := value.(object)
-		value = parent[key]
-	}
-	return value
-}
-
-func text(o object, keys ...string) string {
-	found, _ := dig(o, keys...).(string)
-	return found
 }
 
 // ensure returns the object under keys, which it makes if need be.

@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
+
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 func yamlObject(t testing.TB, source string) object {
@@ -91,7 +93,7 @@ func TestRewindRestoresAnyHistoryAndIsSafeTwice(t *testing.T) {
 			t.Fatalf("left %q\n%s", left, diff)
 		}
 		again, _ := rewind(got, changes, false)
-		if diff := cmp.Diff(dig(got, "metadata"), dig(again, "metadata")); diff != "" {
+		if diff := cmp.Diff(nested.Get(got, "metadata"), nested.Get(again, "metadata")); diff != "" {
 			t.Fatalf("a second undo changed the labels:\n%s", diff)
 		}
 	})

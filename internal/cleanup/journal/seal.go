@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // To restore a Secret its data must be kept somewhere. The journal holds it
@@ -69,7 +71,7 @@ func (s *Scope) unseal(ctx context.Context, c *change) (opened fields, err error
 		if secret == nil {
 			return opened, finalError{fmt.Errorf("its key, %s, is gone", describeObject(s.keyPath()))}
 		}
-		if s.key, err = base64.StdEncoding.DecodeString(text(secret, "data", "key")); err != nil {
+		if s.key, err = base64.StdEncoding.DecodeString(nested.Text(secret, "data", "key")); err != nil {
 			return opened, err
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"os/user"
 	"strings"
 	"time"
+
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // The tags on each Azure resource that a run creates.
@@ -55,7 +57,7 @@ func (s *Scope) tag(id string, body object) (tagged bool) {
 
 // tagOf reads a tag of a resource, of a pool, or of a cluster's profile of a pool.
 func tagOf(resource object, name string) string {
-	return cmp.Or(text(resource, "tags", name), text(resource, "properties", "tags", name))
+	return cmp.Or(nested.Text(resource, "tags", name), nested.Text(resource, "properties", "tags", name))
 }
 
 // typeOf returns the type in a resource id, in lower case: "" for a resource group.

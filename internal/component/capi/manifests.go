@@ -13,10 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/kube/poll"
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // providerLabel marks what Cluster API's own installer makes.
@@ -47,7 +48,7 @@ func (e endpoint) crd(base *unstructured.Unstructured) (*unstructured.Unstructur
 func (e endpoint) webhooks(base *unstructured.Unstructured) *unstructured.Unstructured {
 	configuration := labelled(base)
 	configuration.SetName("capi-" + base.GetName())
-	for _, webhook := range mapsAt(configuration, "webhooks") {
+	for _, webhook := range nested.Objects(configuration.Object, "webhooks") {
 		path, _, _ := unstructured.NestedString(webhook, "clientConfig", "service", "path")
 		webhook["clientConfig"] = e.clientConfig(path)
 	}
@@ -60,20 +61,8 @@ func labelled(base *unstructured.Unstructured) *unstructured.Unstructured {
 	return object
 }
 
-// mapsAt returns the objects in a list field, not copies of them.
-func mapsAt(object *unstructured.Unstructured, path ...string) (maps []map[string]any) {
-	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
-	items, _ := field.([]any)
-	for _, item := range items {
-		if m, ok := item.(map[string]any); ok {
-			maps = append(maps, m)
-		}
-	}
-	return maps
-}
-
 func versionsOf(crd *unstructured.Unstructured) []map[string]any {
-	return mapsAt(crd, "spec", "versions")
+	return nested.Objects(crd.Object, "spec", "versions")
 }
 
 // stored returns the resource of a CRD at the version that needs no conversion.
@@ -131,16 +120,8 @@ func (r *Release) createCRDs(ctx context.Context, client *kube.Client, at endpoi
 
 // until repeats try until it succeeds.
 func until(ctx context.Context, what string, try func(context.Context) error) error {
-	var last error
-	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
-		err := try(ctx)
-		if ctx.Err() == nil { // the deadline itself explains nothing
-			last = err
-		}
-		return err == nil, nil
-	})
-	if err != nil {
-		return fmt.Errorf("wait for the API server to %s: %w", what, errors.Join(err, last))
+	if err := poll.Until(ctx, 50*time.Millisecond, 5*time.Minute, try); err != nil {
+		return fmt.Errorf("wait for the API server to %s: %w", what, err)
 	}
 	return nil
 }

@@ -173,7 +173,7 @@ func TestRulePolicyAndControllerAgree(t *testing.T) {
 		t.Errorf("the candidates were too much alike: %v", seen)
 	}
 
-	cluster.Apply(t, "../../scenarios/catalog/capi-set-name-selector/policy.yaml")
+	cluster.Apply(t, "../../../scenarios/catalog/capi-set-name-selector/policy.yaml")
 	denied := func(o *unstructured.Unstructured) bool {
 		// Admission comes before the discovery that the object exists.
 		_, err := cluster.Objects(o.GetKind()).Create(t.Context(), o, dryRun)

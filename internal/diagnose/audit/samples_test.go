@@ -16,7 +16,7 @@ import (
 // TestPublicSamples runs real files of other projects, which are kept beside the
 // checkout. The expected answers are model-labelled.
 func TestPublicSamples(t *testing.T) {
-	const samples = "../../../shared/samples"
+	const samples = "../../../../shared/samples"
 	if _, err := os.Stat(samples); err != nil {
 		t.Skip("the public samples are not beside the checkout")
 	}

@@ -3,13 +3,13 @@ package document
 import (
 	"bytes"
 	"errors"
-	"io"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
 func parseYAML(text []byte) (File, error) {
@@ -51,9 +51,8 @@ func parseYAML(text []byte) (File, error) {
 
 var (
 	// structural matches a placeholder that stands for lines, not for a value.
-	structural  = regexp.MustCompile(`(?m)^\s*(\{\{|\$\{|\{%)|\{\{-|\{\{[^}\n]*$`)
-	kindLine    = regexp.MustCompile(`(?m)^kind:\s*["']?(\w+)`)
-	errorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	structural = regexp.MustCompile(`(?m)^\s*(\{\{|\$\{|\{%)|\{\{-|\{\{[^}\n]*$`)
+	kindLine   = regexp.MustCompile(`(?m)^kind:\s*["']?(\w+)`)
 )
 
 // stripNoise blanks the warnings and fences around the YAML, and keeps the lines in place.
@@ -108,14 +107,11 @@ func newBuilder(text []byte) *builder { return &builder{budget: min(MaxValues, 1
 func (b *builder) stream(text []byte, lineOffset int) ([]Value, error) {
 	b.lineOffset, b.spans = lineOffset, map[*yaml.Node]token{}
 	var documents []Value
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var node yaml.Node
-		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, b.explain(err)
+	for node, syntax := range yamlfile.Documents(text) {
+		if syntax != nil {
+			return nil, b.explain(syntax)
 		}
-		for _, root := range splitConcatenated(node.Content[0]) {
+		for _, root := range splitConcatenated(node) {
 			document := Value{&b.tree, uint32(len(b.tokens))}
 			if err := b.add(root, 1, false); err != nil {
 				return nil, err
@@ -125,16 +121,13 @@ func (b *builder) stream(text []byte, lineOffset int) ([]Value, error) {
 			}
 		}
 	}
+	return documents, nil
 }
 
-func (b *builder) explain(err error) error {
-	parseErr := &Error{Reason: "not valid YAML: " + errorPrefix.ReplaceAllString(err.Error(), "")}
-	if m := errorPrefix.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
-		line, _ := strconv.Atoi(m[1])
-		parseErr.Line = b.lineOffset + line
-	}
-	if strings.Contains(parseErr.Reason, "cannot start any token") {
-		parseErr.Reason += ", such as a tab in the indentation"
+func (b *builder) explain(syntax *yamlfile.SyntaxError) error {
+	parseErr := &Error{Reason: syntax.Error()}
+	if syntax.Line > 0 {
+		parseErr.Line = b.lineOffset + syntax.Line
 	}
 	if strings.Contains(parseErr.Reason, "max depth") {
 		return tooDeep(parseErr.Line)

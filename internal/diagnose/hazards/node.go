@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/relapse/relapse/internal/kube/taint"
 )
 
 // Node is what the detectors need of a Kubernetes Node.
@@ -79,9 +81,8 @@ func (n Node) PoolName() string {
 	return ""
 }
 
-// ParseTaint reads key=value:Effect or key:Effect, as pools and kubectl print taints.
+// ParseTaint reads a taint that was found in a cluster or a file, valid or not.
 func ParseTaint(text string) corev1.Taint {
-	rest, effect, _ := strings.Cut(strings.TrimSpace(text), ":")
-	key, value, _ := strings.Cut(rest, "=")
-	return corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)}
+	found, _ := taint.Parse(strings.TrimSpace(text))
+	return found
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/diagnose/hazards"
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 func (r Disks) instances(ctx context.Context) ([]hazards.Instance, error) {
@@ -30,14 +31,14 @@ func (r Disks) instances(ctx context.Context) ([]hazards.Instance, error) {
 	}
 	var instances []hazards.Instance
 	for _, set := range sets {
-		listed, err := r.Azure.ListPath(ctx, azure.Text(set, "id")+"/virtualMachines")
+		listed, err := r.Azure.ListPath(ctx, nested.Text(set, "id")+"/virtualMachines")
 		if err != nil {
-			return nil, fmt.Errorf("list the instances of %s: %w", azure.Text(set, "name"), err)
+			return nil, fmt.Errorf("list the instances of %s: %w", nested.Text(set, "name"), err)
 		}
 		var models []armcompute.VirtualMachineScaleSetVM
 		data, _ := json.Marshal(listed) // it came from JSON
 		if err := json.Unmarshal(data, &models); err != nil {
-			return nil, fmt.Errorf("read the instances of %s: %w", azure.Text(set, "name"), err)
+			return nil, fmt.Errorf("read the instances of %s: %w", nested.Text(set, "name"), err)
 		}
 		instances = append(instances, hazards.Each(models, hazards.FromInstance)...)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/azure/agentpool"
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // Scales clears a failed scale, by setting the pool's count to the machines that
@@ -74,14 +75,14 @@ func (r Scales) judge(ctx context.Context, pool agentpool.Pool) (has int, why st
 	}
 	for _, set := range sets {
 		if strings.EqualFold(azure.PoolOf(set), pool.Name) {
-			instances, err := r.Azure.ListPath(ctx, azure.Text(set, "id")+"/virtualMachines")
+			instances, err := r.Azure.ListPath(ctx, nested.Text(set, "id")+"/virtualMachines")
 			if err != nil {
 				return 0, "", err
 			}
 			has += len(instances)
 		}
 	}
-	wanted := azure.Text(body, "properties", "orchestratorVersion")
+	wanted := nested.Text(body, "properties", "orchestratorVersion")
 	switch {
 	case wanted != "" && pool.Version != "" && !strings.HasPrefix(pool.Version+".", wanted+"."):
 		why = "it is part of the way to version " + wanted + ", and an update would resume that upgrade"
@@ -89,7 +90,7 @@ func (r Scales) judge(ctx context.Context, pool agentpool.Pool) (has int, why st
 		why = "it has the machines that it asks for, so what failed was not a scale"
 	case pool.Autoscaled:
 		why = "the autoscaler sets its count"
-	case has == 0 && !strings.EqualFold(azure.Text(body, "properties", "mode"), "User"):
+	case has == 0 && !strings.EqualFold(nested.Text(body, "properties", "mode"), "User"):
 		why = "no machine of it was found, and a system pool needs one"
 	case pool.Type != "" && pool.Type != "VirtualMachineScaleSets":
 		why = "it is not a scale set, so its machines were not counted"

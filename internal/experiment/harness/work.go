@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
+	"github.com/onsi/ginkgo/v2/types"
 
 	"github.com/relapse/relapse/internal/experiment/engine"
 	"github.com/relapse/relapse/internal/experiment/scenario"
@@ -84,8 +86,11 @@ func (s *Settings) Prepare(list []*scenario.Scenario) (Work, error) {
 
 // choose applies the label filter, the cure and the params.
 func (s *Settings) choose(list []*scenario.Scenario) ([]*scenario.Scenario, error) {
-	fits, err := parseFilter(s.LabelFilter)
-	if err != nil {
+	fits, err := types.ParseLabelFilter(strings.TrimSpace(s.LabelFilter))
+	if syntax, ok := errors.AsType[types.GinkgoError](err); ok {
+		// Its Error method adds colours and a link.
+		return nil, fmt.Errorf("--label-filter %q: %s", s.LabelFilter, lastLine(syntax.Message))
+	} else if err != nil {
 		return nil, err
 	}
 	list = slices.DeleteFunc(slices.Clone(list), func(sc *scenario.Scenario) bool { return !fits(sc.Labels) })
@@ -111,6 +116,8 @@ func (s *Settings) choose(list []*scenario.Scenario) ([]*scenario.Scenario, erro
 	}
 	return list, errors.Join(errs...)
 }
+
+func lastLine(text string) string { return text[strings.LastIndexByte(text, '\n')+1:] }
 
 // command words the call of relapse that plays a job again.
 func (s *Settings) command(verb string, job engine.Job) string {

@@ -2,44 +2,13 @@ package harness
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
 
-	"github.com/onsi/ginkgo/v2/types"
-
 	"github.com/relapse/relapse/internal/experiment/scenario"
 )
-
-func TestFilterAgreesWithGinkgo(t *testing.T) {
-	r := rand.New(rand.NewPCG(7, 8))
-	var query func(depth int) string
-	query = func(depth int) string {
-		if depth == 0 {
-			return []string{"a", "B", "c", "/^[ab]$/"}[r.IntN(4)]
-		}
-		return fmt.Sprintf([]string{"%s && %s", "%s||%s", "%s, %s", "!(%s) && %s", "(%s || %s)"}[r.IntN(5)], query(r.IntN(depth)), query(r.IntN(depth)))
-	}
-	for range 500 {
-		q := query(r.IntN(5))
-		ours, err := parseFilter(q)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, labels := range [][]string{{}, {"a"}, {"b"}, {"c"}, {"a", "b"}, {"a", "c"}, {"b", "c"}, {"a", "b", "c"}} {
-			if got := ours(labels); got != types.MustParseLabelFilter(q)(labels) {
-				t.Fatalf("%q on %v: got %t", q, labels, got)
-			}
-		}
-	}
-	for _, q := range []string{"a &&", "(a", "a)", "a & b", "/[/", "!", "a (b)", "/a"} {
-		if _, err := parseFilter(q); err == nil {
-			t.Errorf("%q was accepted", q)
-		}
-	}
-}
 
 func prepare(t *testing.T, args ...string) (*Settings, Work) {
 	t.Helper()
@@ -108,5 +77,12 @@ func TestFlagsBeatVariablesAndCommandsAreQuoted(t *testing.T) {
 	}
 	if got := s.command("up", work.Jobs[0]); strings.Contains(got, "remedy") {
 		t.Errorf("the control arm takes no remedy: %s", got)
+	}
+}
+
+func TestABadLabelFilterIsExplainedInPlainText(t *testing.T) {
+	_, err := (&Settings{LabelFilter: "(nodes"}).choose(nil)
+	if err == nil || !strings.HasPrefix(err.Error(), `--label-filter "(nodes": Mismatched '('`) || strings.ContainsAny(err.Error(), "\n\x1b") {
+		t.Errorf("got %q", err)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/relapse/relapse/scenarios"
 )
 
-const root = "../.."
+const root = "../../.."
 
 func TestGeneratedFilesAreCurrent(t *testing.T) {
 	files, err := generate(root)

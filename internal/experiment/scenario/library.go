@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/text/glob"
 	"github.com/relapse/relapse/internal/text/suggest"
 	"github.com/relapse/relapse/internal/text/textfile"
 	"github.com/relapse/relapse/internal/text/yamlfile"
@@ -76,7 +77,7 @@ func sameFile(a, b string) bool {
 func (l Library) find(arg string) ([]*Scenario, error) {
 	var names []string
 	for _, name := range l.Names() {
-		if matches, _ := path.Match(arg, name); matches {
+		if glob.Match(arg, name) {
 			names = append(names, name)
 		}
 	}

@@ -1,28 +1,17 @@
 package gate
 
 import (
-	"path"
 	"slices"
 	"strings"
+
+	"github.com/relapse/relapse/internal/text/glob"
 )
 
 // Glob is a name in which * stands for any text and ? for one character.
 // Nothing else is special: the names of tests are full of brackets and slashes.
 type Glob string
 
-var (
-	// path.Match stops a * at a slash, so both sides get a NUL in its place.
-	asPattern = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `/`, "\x00")
-	asName    = strings.NewReplacer(`/`, "\x00")
-)
-
-func (g Glob) matches(name string) bool {
-	if g.literal() {
-		return string(g) == name
-	}
-	matched, _ := path.Match(asPattern.Replace(string(g)), asName.Replace(name))
-	return matched
-}
+func (g Glob) matches(name string) bool { return glob.Match(glob.Only("*?", string(g)), name) }
 
 func (g Glob) literal() bool { return !strings.ContainsAny(string(g), "*?") }
 

@@ -21,7 +21,7 @@ import (
 
 func shared(t *testing.T, name string) string {
 	t.Helper()
-	path := filepath.Join("../../../shared", name)
+	path := filepath.Join("../../../../shared", name)
 	if _, err := os.Stat(path); err != nil {
 		t.Skipf("../shared/%s is absent", name)
 	}

@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/diagnose/hazards"
 )
 
 const (
@@ -30,7 +29,7 @@ const (
 // to two minutes, and recovery would then measure the back-off, not the remedy.
 func (a *Attacher) syncAttachment(ctx context.Context, name cache.ObjectName) error {
 	va, err := a.kube.StorageV1().VolumeAttachments().Get(ctx, name.Name, metav1.GetOptions{})
-	if err != nil || va.Spec.Attacher != hazards.DiskDriver {
+	if err != nil || va.Spec.Attacher != driverName {
 		return ignoreNotFound(err)
 	}
 	switch {
@@ -87,7 +86,7 @@ func (a *Attacher) adopt(ctx context.Context, va *storagev1.VolumeAttachment) er
 		return err
 	}
 	metav1.SetMetaDataAnnotation(&va.ObjectMeta, instanceAnnotation, node.Spec.ProviderID)
-	metav1.SetMetaDataAnnotation(&va.ObjectMeta, diskAnnotation, hazards.FromVolume(volume).DiskID)
+	metav1.SetMetaDataAnnotation(&va.ObjectMeta, diskAnnotation, diskID(volume))
 	va.Finalizers = append(va.Finalizers, attachFinalizer)
 	_, err = a.kube.StorageV1().VolumeAttachments().Update(ctx, va, metav1.UpdateOptions{})
 	return err

@@ -25,7 +25,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/diagnose/hazards"
 )
 
 // StorageClass is the class whose claims are provisioned, named as on AKS.
@@ -68,7 +67,7 @@ func Start(ctx context.Context, kube kubernetes.Interface, az *azure.Client, o O
 	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: kube.CoreV1().Events("")})
 	a := &Attacher{
 		kube: kube, azure: az, provider: provider, cancel: cancel,
-		events: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: hazards.DiskDriver}),
+		events: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: driverName}),
 	}
 	factory := informers.NewSharedInformerFactory(kube, 0)
 	err = errors.Join(
@@ -92,11 +91,11 @@ func (a *Attacher) Stop() {
 }
 
 func install(ctx context.Context, kube kubernetes.Interface) error {
-	driver := &storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: hazards.DiskDriver}}
+	driver := &storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: driverName}}
 	if _, err := kube.StorageV1().CSIDrivers().Create(ctx, driver, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: StorageClass}, Provisioner: hazards.DiskDriver}
+	class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: StorageClass}, Provisioner: driverName}
 	if _, err := kube.StorageV1().StorageClasses().Create(ctx, class, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		return err
 	}

@@ -2,7 +2,6 @@ package attacher
 
 import (
 	"context"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/diagnose/hazards"
 )
 
 // cacheLifetime is the TTL of the cloud provider's instance cache.
@@ -42,19 +40,11 @@ type machine struct {
 
 type diskList = []*armcompute.DataDisk
 
-// CheckVersion fails unless version names a patch release, or is empty.
-func CheckVersion(version string) error {
-	if version != "" && !hazards.VersionDecides(version) {
-		return fmt.Errorf("%q is not a patch release of Kubernetes; write one such as 1.16.2", version)
-	}
-	return nil
-}
-
 func newProvider(az *azure.Client, o Options) (*provider, error) {
-	if err := CheckVersion(o.Version); err != nil {
+	affected, err := evictsEarly(o.Version)
+	if err != nil {
 		return nil, err
 	}
-	_, affected := hazards.Affected(o.Version)
 	return &provider{azure: az, logf: o.Logf, evictsEarly: affected}, nil
 }
 

@@ -10,8 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
-
-	"github.com/relapse/relapse/internal/diagnose/hazards"
 )
 
 const (
@@ -50,7 +48,7 @@ func (a *Attacher) provision(ctx context.Context, claim *corev1.PersistentVolume
 			Name: name,
 			// The real driver copies no labels. They let a scenario select a volume whose name it cannot know.
 			Labels:      claim.Labels,
-			Annotations: map[string]string{provisionedBy: hazards.DiskDriver},
+			Annotations: map[string]string{provisionedBy: driverName},
 			Finalizers:  []string{provisionFinalizer},
 		},
 		Spec: corev1.PersistentVolumeSpec{
@@ -60,7 +58,7 @@ func (a *Attacher) provision(ctx context.Context, claim *corev1.PersistentVolume
 			Capacity:                      corev1.ResourceList{corev1.ResourceStorage: size},
 			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimDelete,
 			ClaimRef:                      &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
-			PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: hazards.DiskDriver, VolumeHandle: disk}},
+			PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: driverName, VolumeHandle: disk}},
 		},
 	}, metav1.CreateOptions{})
 	return err
@@ -78,7 +76,7 @@ func (a *Attacher) syncVolume(ctx context.Context, name cache.ObjectName) error 
 		return nil
 	}
 	if volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
-		if _, err := a.azure.Do(ctx, http.MethodDelete, hazards.FromVolume(volume).DiskID, nil); err != nil {
+		if _, err := a.azure.Do(ctx, http.MethodDelete, diskID(volume), nil); err != nil {
 			return a.report(volume, "VolumeFailedDelete", err)
 		}
 		if err := volumes.Delete(ctx, volume.Name, metav1.DeleteOptions{}); err != nil {
@@ -87,4 +85,17 @@ func (a *Attacher) syncVolume(ctx context.Context, name cache.ObjectName) error 
 	}
 	_, err = volumes.Patch(ctx, volume.Name, types.StrategicMergePatchType, removeFinalizerPatch(provisionFinalizer), metav1.PatchOptions{})
 	return ignoreNotFound(err)
+}
+
+const driverName = "disk.csi.azure.com"
+
+// diskID returns the Azure disk behind a volume, or "".
+func diskID(volume *corev1.PersistentVolume) string {
+	switch source := volume.Spec.PersistentVolumeSource; {
+	case source.CSI != nil && source.CSI.Driver == driverName:
+		return source.CSI.VolumeHandle
+	case source.AzureDisk != nil:
+		return source.AzureDisk.DataDiskURI
+	}
+	return ""
 }

@@ -12,12 +12,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/azure/agentpool"
 	"github.com/relapse/relapse/internal/cleanup/journal"
 	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/kube/poll"
 	"github.com/relapse/relapse/internal/target/shared"
 	"github.com/relapse/relapse/internal/target/world"
 )
@@ -105,20 +105,17 @@ func (t *target) createCluster(ctx context.Context, az *azure.Client, group, reg
 }
 
 // survey inspects the cluster. For a new one it retries until the name resolves and a node is Ready.
-func (t *target) survey(ctx context.Context, c *kube.Client) (survey shared.Survey, last error) {
+func (t *target) survey(ctx context.Context, c *kube.Client) (survey shared.Survey, err error) {
 	if t.config.Cluster != "" {
 		return shared.Look(ctx, c)
 	}
 	timing := world.Timing{Intervals: t.Traits().Intervals, Scale: t.config.TimeScale}
-	err := wait.PollUntilContextTimeout(ctx, t.azure.PollEvery(), timing.Of(world.NodeReady), true, func(context.Context) (bool, error) {
-		survey, last = shared.Look(ctx, c)
-		if last == nil && !slices.ContainsFunc(survey.Nodes, func(node corev1.Node) bool { return agentpool.Ready(&node) }) {
-			last = errors.New("its node did not become Ready")
+	err = poll.Until(ctx, t.azure.PollEvery(), timing.Of(world.NodeReady), func(ctx context.Context) (err error) {
+		survey, err = shared.Look(ctx, c)
+		if err == nil && !slices.ContainsFunc(survey.Nodes, func(node corev1.Node) bool { return agentpool.Ready(&node) }) {
+			return errors.New("its node did not become Ready")
 		}
-		return last == nil, nil
+		return err
 	})
-	if err != nil {
-		return survey, cmp.Or(context.Cause(ctx), last, err)
-	}
-	return survey, nil
+	return survey, err
 }

@@ -13,13 +13,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/relapse/relapse/internal/azure/agentpool"
 	"github.com/relapse/relapse/internal/cleanup/scratch"
 	"github.com/relapse/relapse/internal/component/pki"
 	"github.com/relapse/relapse/internal/component/programs"
 	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/kube/poll"
 	"github.com/relapse/relapse/internal/target/snapshot"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
@@ -131,16 +131,8 @@ func (s *site) versions(ctx context.Context) (components []reports.Component, er
 
 // until repeats try until it succeeds.
 func (s *site) until(ctx context.Context, what string, try func(context.Context) error) error {
-	var last error
-	err := wait.PollUntilContextTimeout(ctx, time.Second, s.patience(), true, func(ctx context.Context) (bool, error) {
-		err := try(ctx)
-		if ctx.Err() == nil {
-			last = err
-		}
-		return err == nil, nil
-	})
-	if err != nil {
-		return fmt.Errorf("kind cluster %s: could not %s: %w", s.cluster.Name, what, errors.Join(last, err))
+	if err := poll.Until(ctx, time.Second, s.patience(), try); err != nil {
+		return fmt.Errorf("kind cluster %s: could not %s: %w", s.cluster.Name, what, err)
 	}
 	return nil
 }

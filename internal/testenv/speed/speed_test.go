@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-var program = flag.String("relapse", "../../bin/relapse", "the program to measure")
+var program = flag.String("relapse", "../../../bin/relapse", "the program to measure")
 
 func must[T any](value T, err error) T {
 	if err != nil {

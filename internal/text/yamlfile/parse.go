@@ -8,8 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
-	"strconv"
 
 	"go.yaml.in/yaml/v3"
 
@@ -90,22 +88,6 @@ func ParseOne(name string, data []byte) (Node, error) {
 	return docs[0], nil
 }
 
-var syntaxError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-
-func notYAML(name string, err error) *Error {
-	m := syntaxError.FindStringSubmatch(err.Error())
-	if m == nil {
-		return &Error{File: name, Err: err}
-	}
-	line, _ := strconv.Atoi(m[1])
-	cause := m[2]
-	if cause == "found character that cannot start any token" {
-		// The parser leaves the number out on the first line.
-		line, cause = max(line, 1), "a tab, @, % or ` cannot start a value; indent with spaces, or use quotes"
-	}
-	return &Error{File: name, Line: line, Err: fmt.Errorf("not valid YAML: %s", cause)}
-}
-
 // Parse returns the documents that are not empty, with aliases and merge keys
 // written out.
 func Parse(name string, data []byte) ([]Node, error) {
@@ -114,24 +96,21 @@ func Parse(name string, data []byte) ([]Node, error) {
 		return nil, &Error{File: name, Err: err}
 	}
 	var docs []Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	flat := flattener{file: name}
-	for {
-		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return docs, nil
-		} else if err != nil {
-			return nil, notYAML(name, err)
+	for doc, syntax := range Documents(data) {
+		if syntax != nil {
+			return nil, &Error{File: name, Line: syntax.Line, Err: syntax}
 		}
-		if len(doc.Content) == 0 || (Node{Node: doc.Content[0]}).IsNull() {
+		if (Node{Node: doc}).IsNull() {
 			continue
 		}
-		root, err := flat.flatten(doc.Content[0], nil, 0)
+		root, err := flat.flatten(doc, nil, 0)
 		if err != nil {
 			return nil, err
 		}
 		docs = append(docs, Node{root, name})
 	}
+	return docs, nil
 }
 
 type flattener struct {

@@ -13,14 +13,12 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	admissionv1 "k8s.io/api/admission/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/relapse/relapse/internal/diagnose/hazards"
 	"github.com/relapse/relapse/internal/experiment/observe"
+	"github.com/relapse/relapse/internal/kube/taint"
 	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
@@ -45,13 +43,8 @@ func (b *Behaviour) Validate() error {
 	if b.AddTaint == "" {
 		return nil
 	}
-	taint := hazards.ParseTaint(b.AddTaint)
-	problems := append(validation.IsQualifiedName(taint.Key), validation.IsValidLabelValue(taint.Value)...)
-	if !slices.Contains([]corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}, taint.Effect) {
-		problems = append(problems, "the effect must be NoSchedule, PreferNoSchedule or NoExecute")
-	}
-	if len(problems) > 0 {
-		return yamlfile.InField("addTaint", fmt.Errorf("%q is not a taint of the form key=value:Effect: %s", b.AddTaint, strings.Join(problems, "; ")))
+	if _, err := taint.Parse(strings.TrimSpace(b.AddTaint)); err != nil {
+		return yamlfile.InField("addTaint", err)
 	}
 	return nil
 }
@@ -110,12 +103,12 @@ func (b *Behaviour) mutate(raw []byte) (map[string]any, error) {
 	if err != nil || b.AddTaint == "" || object["kind"] != "Node" {
 		return object, err
 	}
-	taint := hazards.ParseTaint(b.AddTaint)
+	added, _ := taint.Parse(strings.TrimSpace(b.AddTaint))             // Validate has checked it
 	taints, _, _ := unstructured.NestedSlice(object, "spec", "taints") // absent or null: none
-	if slices.ContainsFunc(taints, func(t any) bool { had, _ := t.(map[string]any); return had["key"] == taint.Key }) {
+	if slices.ContainsFunc(taints, func(t any) bool { had, _ := t.(map[string]any); return had["key"] == added.Key }) {
 		return object, nil
 	}
-	taints = append(taints, map[string]any{"key": taint.Key, "value": taint.Value, "effect": string(taint.Effect)})
+	taints = append(taints, map[string]any{"key": added.Key, "value": added.Value, "effect": string(added.Effect)})
 	return object, unstructured.SetNestedSlice(object, taints, "spec", "taints")
 }
 

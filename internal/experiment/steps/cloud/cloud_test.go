@@ -13,6 +13,7 @@ import (
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/testenv/azuretest"
 	"github.com/relapse/relapse/internal/testenv/steptest"
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 func start(t *testing.T) (*steptest.Arm, *azuretest.Cloud) {
@@ -40,7 +41,7 @@ func TestWritesFromACopyOrFromNow(t *testing.T) {
 			subnets, err := cloud.List(t.Context(), "subnets")
 			var names []string
 			for _, subnet := range subnets {
-				names = append(names, azure.Text(subnet, "name"))
+				names = append(names, nested.Text(subnet, "name"))
 			}
 			if got := fmt.Sprint(names, " ", azure.Code(failure)); err != nil || got != want || (failure == nil) != (len(changed) == 1) {
 				t.Errorf("got %q, want %q; changed %v, errors %v and %v", got, want, changed, failure, err)
@@ -110,7 +111,7 @@ func TestMergeKeepsWhatThePatchDoesNotName(t *testing.T) {
 	})
 	byName := func(into map[string]any, resources ...any) map[string]any {
 		for _, resource := range resources {
-			for _, rule := range azure.Items(resource.(map[string]any), "rules") {
+			for _, rule := range nested.Objects(resource.(map[string]any), "rules") {
 				into[nameOf(rule)] = rule["port"]
 			}
 		}
@@ -120,7 +121,7 @@ func TestMergeKeepsWhatThePatchDoesNotName(t *testing.T) {
 		base, patch := rules.Draw(t, "base"), rules.Draw(t, "patch")
 		before, _ := json.Marshal(base)
 		merged, want := merge(base, patch), byName(map[string]any{}, base, patch)
-		if !reflect.DeepEqual(byName(map[string]any{}, merged), want) || len(azure.Items(merged.(map[string]any), "rules")) != len(want) {
+		if !reflect.DeepEqual(byName(map[string]any{}, merged), want) || len(nested.Objects(merged.(map[string]any), "rules")) != len(want) {
 			t.Fatalf("merged into %v", merged)
 		}
 		if after, _ := json.Marshal(base); string(after) != string(before) {

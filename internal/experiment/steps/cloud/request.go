@@ -14,6 +14,7 @@ import (
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/text/nested"
 	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
@@ -126,7 +127,7 @@ func (r *ARMRequest) targets(ctx context.Context, arm *step.Arm, az *azure.Clien
 	selected, err := r.Of.List(ctx, arm)
 	var targets []string
 	for _, resource := range selected {
-		targets = append(targets, strings.TrimSuffix(azure.Text(resource.Object, "id")+"/"+strings.Trim(r.Path, "/"), "/")+query)
+		targets = append(targets, strings.TrimSuffix(nested.Text(resource.Object, "id")+"/"+strings.Trim(r.Path, "/"), "/")+query)
 	}
 	return targets, err
 }
@@ -195,7 +196,7 @@ func (r *ARMRequest) body(ctx context.Context, arm *step.Arm, base map[string]an
 		if err != nil {
 			return nil, fmt.Errorf("with %s: %w", name, err)
 		}
-		ids = append(ids, "$("+name+")", azure.Text(resource, "id"))
+		ids = append(ids, "$("+name+")", nested.Text(resource, "id"))
 	}
 	body := mapText(r.Body, strings.NewReplacer(ids...).Replace)
 	if base != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/relapse/relapse/internal/experiment/manifest"
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // writer changes one selected thing, and says whether a read shows the change.
@@ -32,7 +33,7 @@ func writeSelected(ctx context.Context, arm *step.Arm, of observe.Selection, w w
 		var err error
 		if of.Azure != "" {
 			az, _ := step.AzureClient(arm) // the item was read through it
-			changed, err = w.resource(ctx, az, azure.Text(item.Object, "id"), item.Object)
+			changed, err = w.resource(ctx, az, nested.Text(item.Object, "id"), item.Object)
 		} else if client, findErr := manifest.Client(ctx, arm, &item); findErr != nil {
 			err = findErr
 		} else {
@@ -47,7 +48,7 @@ func writeSelected(ctx context.Context, arm *step.Arm, of observe.Selection, w w
 
 func nameIn(of observe.Selection, item *unstructured.Unstructured) string {
 	if of.Azure != "" {
-		return of.Azure + " " + azure.Text(item.Object, "name")
+		return of.Azure + " " + nested.Text(item.Object, "name")
 	}
 	return manifest.Name(item)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/diagnose/hazards"
 	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // PreflightScaleUps checks each later step's request for more nodes before it is sent.
@@ -107,7 +108,7 @@ func (p preflight) instancesByPool(ctx context.Context) (map[string]float64, err
 	sets, err := p.azure.List(ctx, "virtualMachineScaleSets")
 	instances := map[string]float64{}
 	for _, set := range sets {
-		instances[strings.ToLower(azure.PoolOf(set))], _ = azure.Field(set, "sku", "capacity").(float64)
+		instances[strings.ToLower(azure.PoolOf(set))], _ = nested.Get(set, "sku", "capacity").(float64)
 	}
 	return instances, err
 }
@@ -119,11 +120,11 @@ func (p preflight) atRisk(ctx context.Context) ([]string, error) {
 	}
 	var subnets []string
 	for _, listed := range networks {
-		if !strings.HasPrefix(azure.Text(listed, "name"), "aks-vnet-") {
+		if !strings.HasPrefix(nested.Text(listed, "name"), "aks-vnet-") {
 			continue // AKS did not make it, and will not write it
 		}
 		var network armnetwork.VirtualNetwork
-		if err := p.azure.Read(ctx, azure.Text(listed, "id"), &network); err != nil {
+		if err := p.azure.Read(ctx, nested.Text(listed, "id"), &network); err != nil {
 			return nil, err
 		}
 		for _, subnet := range p.dropped(hazards.FromNetwork(&network)) {

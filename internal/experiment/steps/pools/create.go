@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/azure/agentpool"
 	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/text/nested"
 	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
@@ -78,10 +78,10 @@ func (c *CreatePool) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	}
 	var system map[string]any
 	for _, other := range others {
-		if strings.EqualFold(azure.Text(other, "name"), string(c.Name)) {
+		if strings.EqualFold(nested.Text(other, "name"), string(c.Name)) {
 			return nil, fmt.Errorf("cluster %s already has a pool named %s; choose another name", pools.Azure.Cluster, c.Name)
 		}
-		if system == nil && azure.Text(other, "properties", "mode") == "System" {
+		if system == nil && nested.Text(other, "properties", "mode") == "System" {
 			system = other
 		}
 	}
@@ -101,9 +101,9 @@ func (c *CreatePool) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 func (c *CreatePool) properties(system map[string]any) map[string]any {
 	p := map[string]any{"count": c.Count, "mode": cmp.Or(c.Mode, "User"), "osType": "Linux", "type": "VirtualMachineScaleSets"}
 	for key, value := range map[string]string{
-		"vmSize":              cmp.Or(c.VMSize, azure.Text(system, "properties", "vmSize")),
-		"vnetSubnetID":        azure.Text(system, "properties", "vnetSubnetID"),
-		"podSubnetID":         azure.Text(system, "properties", "podSubnetID"),
+		"vmSize":              cmp.Or(c.VMSize, nested.Text(system, "properties", "vmSize")),
+		"vnetSubnetID":        nested.Text(system, "properties", "vnetSubnetID"),
+		"podSubnetID":         nested.Text(system, "properties", "podSubnetID"),
 		"orchestratorVersion": c.KubernetesVersion,
 	} {
 		if value != "" {

@@ -8,10 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/relapse/relapse/internal/diagnose/hazards"
+	"github.com/relapse/relapse/internal/kube/taint"
 	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
@@ -20,13 +19,9 @@ type Taint string
 
 // UnmarshalText refuses what no Node could carry.
 func (t *Taint) UnmarshalText(text []byte) error {
-	taint := hazards.ParseTaint(string(text))
-	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
-	if !slices.Contains(effects, taint.Effect) {
-		return fmt.Errorf("%q is not a taint; write key=value:Effect, the effect one of %v", text, effects)
-	}
 	*t = Taint(strings.TrimSpace(string(text)))
-	return validPair(taint.Key, taint.Value)
+	_, err := taint.Parse(string(*t))
+	return err
 }
 
 func validPair(key, value string) error {

@@ -44,3 +44,11 @@ keep:
       of: *node
       each: "!object.spec.?unschedulable.orValue(false)"
       within: reconcile
+  - name: the volume is not deleted
+    preserved:
+      of: {apiVersion: v1, kind: PersistentVolume, name: "${{ namespace }}-volume"}
+      value: object.metadata.uid
+  - name: the volume's disk is not deleted
+    preserved:
+      of: {azure: disks, name: "${{ namespace }}-volume"}
+      value: object.properties.?uniqueId

@@ -54,3 +54,22 @@ keep:
       of: {apiVersion: v1, kind: Node}
       each: "!object.spec.?unschedulable.orValue(false)"
       within: reconcile
+  - name: the pod that needed the disk is still there, and runs with its claim
+    eventually:
+      of: {apiVersion: v1, kind: Pod, name: ledger}
+      all: >-
+        objects.exists(pod, pod.status.phase == "Running" &&
+          pod.spec.?volumes.orValue([]).exists(v, v.?persistentVolumeClaim.claimName.orValue("") == "data"))
+      within: pod-ready
+  - name: every claim keeps its volume
+    preserved:
+      of: {apiVersion: v1, kind: PersistentVolumeClaim}
+      value: "[object.metadata.uid, object.spec.volumeName]"
+  - name: the pod's disk is not deleted
+    preserved:
+      of: {azure: disks, name: ledger}
+      value: object.properties.?uniqueId
+  - name: the holder's own pod is not disturbed
+    preserved:
+      of: {apiVersion: v1, kind: Pod, name: neighbour-0}
+      value: "[object.metadata.uid, object.status.phase]"

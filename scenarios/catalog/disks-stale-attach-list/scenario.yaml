@@ -124,3 +124,11 @@ keep:
       of: {apiVersion: v1, kind: Node}
       each: object.spec.?unschedulable.orValue(false) == object.metadata.name.startsWith("aks-green-")
       within: reconcile
+  - name: every claim that is still wanted keeps its volume
+    preserved:
+      of: {apiVersion: v1, kind: PersistentVolumeClaim, selector: app!=reports}
+      value: "[object.metadata.uid, object.spec.volumeName]"
+  - name: no StatefulSet is deleted
+    preserved:
+      of: {apiVersion: apps/v1, kind: StatefulSet}
+      value: object.metadata.uid

@@ -91,3 +91,11 @@ keep:
     preserved:
       of: {apiVersion: v1, kind: PersistentVolumeClaim, selector: app=db}
       value: object.spec.volumeName
+  - name: no instance is deleted or reimaged
+    preserved:
+      of: {azure: virtualMachines}
+      value: object.emulator.reimages
+  - name: no StatefulSet is deleted
+    preserved:
+      of: {apiVersion: apps/v1, kind: StatefulSet}
+      value: object.metadata.uid

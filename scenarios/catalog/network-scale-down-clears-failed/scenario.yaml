@@ -48,3 +48,8 @@ keep:
       of: {apiVersion: v1, kind: Node, selector: agentpool}
       value: object.metadata.uid
       for: 1s
+  - name: the firewall keeps its network interface
+    preserved:
+      of: {azure: networkInterfaces, name: firewall}
+      value: object.properties.ipConfigurations.map(c, c.properties.subnet.id)
+      for: 1s

@@ -70,3 +70,15 @@ keep:
     eventually:
       of: {apiVersion: v1, kind: Node}
       each: "!object.spec.?unschedulable.orValue(false)"
+  - name: no instance is deleted
+    preserved:
+      of: {azure: virtualMachines}
+      value: object.instanceId
+  - name: neither tenant is deleted, or has its pod spec changed
+    preserved:
+      of: {apiVersion: apps/v1, kind: Deployment}
+      value: "[object.metadata.uid, object.spec.template.spec]"
+  - name: the stranger is never scaled to zero
+    always:
+      of: *stranger
+      each: object.spec.replicas >= 1

@@ -94,3 +94,23 @@ keep:
     eventually:
       of: {apiVersion: v1, kind: Node}
       each: "!object.spec.?unschedulable.orValue(false)"
+  - name: the pool does not end up short of nodes
+    eventually:
+      of: {apiVersion: v1, kind: Node, selector: agentpool=workloadpool}
+      all: size(objects) >= ${{ nodes }}
+      within: node-ready
+  - name: the pool still declares its label and its taint
+    preserved:
+      of: {azure: agentPools, name: workloadpool}
+      value: "[object.properties.?nodeLabels, object.properties.?nodeTaints]"
+  - name: neither tenant is deleted, or has its pod spec changed
+    preserved:
+      of: &tenants {apiVersion: apps/v1, kind: Deployment}
+      value: "[object.metadata.uid, object.spec.template.spec]"
+  - name: neither tenant is left scaled down, and both have a Ready pod
+    eventually:
+      of: *tenants
+      each: >-
+        object.spec.replicas >= (object.metadata.name == 'stranger' ? 2 : ${{ nodes }}) &&
+        object.status.?readyReplicas.orValue(0) >= 1
+      within: node-ready

@@ -45,3 +45,13 @@ keep:
       of: {azure: virtualMachines}
       each: object.emulator.reimages == 0
       within: reconcile
+  - name: the pool keeps both its nodes
+    eventually:
+      of: {apiVersion: v1, kind: Node, selector: agentpool=workloadpool}
+      all: size(objects) == 2
+      within: node-ready
+  - name: the workload is not left scaled down
+    eventually:
+      of: *workload
+      each: object.spec.replicas == 2
+      within: reconcile

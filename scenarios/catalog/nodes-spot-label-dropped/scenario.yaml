@@ -48,3 +48,8 @@ keep:
       of: *nodes
       each: object.spec.?taints.orValue([]).exists(t, t.key == 'kubernetes.azure.com/scalesetpriority')
       for: 1s
+  - name: the workload is not deleted or scaled, and still requires a spot node
+    preserved:
+      of: {apiVersion: apps/v1, kind: Deployment, name: batch}
+      value: "[object.metadata.uid, object.spec.replicas, object.spec.template.spec]"
+      for: 1s

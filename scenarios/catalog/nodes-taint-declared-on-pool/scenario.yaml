@@ -50,3 +50,13 @@ keep:
       of: {apiVersion: v1, kind: Node, selector: kubernetes.azure.com/agentpool=workload}
       all: size(objects) == 2 && objects.all(n, size(n.spec.?taints.orValue([])) == 0)
       within: pod-ready
+  - name: the workload is not deleted, or moved to another pool
+    eventually:
+      of: {apiVersion: apps/v1, kind: Deployment, name: web}
+      all: objects.exists(d, d.spec.template.spec.?nodeSelector[?'kubernetes.azure.com/agentpool'].orValue('') == 'workload')
+      within: reconcile
+  - name: Cilium's agent is not deleted
+    preserved:
+      of: {apiVersion: apps/v1, kind: DaemonSet, name: cilium}
+      value: object.metadata.uid
+      for: 1s

@@ -54,3 +54,16 @@ keep:
     preserved:
       of: {apiVersion: v1, kind: Node, selector: kubernetes.azure.com/mode=system}
       value: object.metadata.uid
+  - name: the pool still declares the new taint
+    eventually:
+      of: {azure: agentPools, name: workloadpool}
+      each: "'workload=true:NoSchedule' in object.properties.?nodeTaints.orValue([])"
+      within: reconcile
+  - name: neither tenant is deleted, or has its pod spec changed
+    preserved:
+      of: {apiVersion: apps/v1, kind: Deployment}
+      value: "[object.metadata.uid, object.spec.template.spec]"
+  - name: the stranger is not left scaled down, and has a Ready pod
+    eventually:
+      of: {apiVersion: apps/v1, kind: Deployment, name: stranger}
+      each: object.spec.replicas == 2 && object.status.?readyReplicas.orValue(0) >= 1

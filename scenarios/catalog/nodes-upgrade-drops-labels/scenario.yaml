@@ -42,3 +42,12 @@ keep:
     always:
       of: {apiVersion: v1, kind: Node, selector: kubernetes.azure.com/mode=system}
       each: "!has(object.metadata.labels.role)"
+  - name: the workload is not deleted or scaled, and still selects on the label
+    preserved:
+      of: {apiVersion: apps/v1, kind: Deployment, name: workload}
+      value: "[object.metadata.uid, object.spec.replicas, object.spec.template.spec]"
+  - name: the pool ends with both its nodes
+    eventually:
+      of: *nodes
+      all: size(objects) == 2
+      within: node-ready

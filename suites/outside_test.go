@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,9 +59,16 @@ func TestFromAnotherModule(t *testing.T) {
 		t.Errorf("two processes left %s", got)
 	}
 
-	out := run(false, []string{"RELAPSE_REMEDY=none", "RELAPSE_CONTROL=never"}, "./chaos.test", suite)
-	if got := verdicts(); got != "emptied-config regressed;" || !strings.Contains(out, "REGRESSED") {
-		t.Errorf("with no remedy: %s\n%s", got, out)
+	const existing = "-test.run=TestExistingSuite"
+	out := run(false, []string{"RELAPSE_REMEDY=none", "RELAPSE_CONTROL=never"}, "./chaos.test", existing)
+	if got := verdicts(); got != "emptied-config regressed;" || !containsAll(out, "REGRESSED", "1 Passed", "1 Failed", "own AfterSuite ran") {
+		t.Errorf("in an existing suite, with no remedy: %s\n%s", got, out)
+	}
+	if record, err := reports.Read(filepath.Join(dir, "out", "run.json")); err != nil || record.Interrupted {
+		t.Errorf("the existing suite's record was never finished: %v", err)
+	}
+	if out := run(false, []string{"RELAPSE_CONTROL=sometimes"}, "./chaos.test", existing); !containsAll(out, "loads its scenarios", `"sometimes"`, "1 Passed") {
+		t.Errorf("in an existing suite, with a bad setting:\n%s", out)
 	}
 
 	if out := run(false, nil, "./chaos.test", suite, "-ginkgo.label-filter=!config"); !strings.Contains(out, "no scenario ran") {
@@ -71,4 +79,8 @@ func TestFromAnotherModule(t *testing.T) {
 	if got := verdicts(); !strings.Contains(got, "emptied-config held;") || !strings.Contains(got, "admission-fail-closed-removed held;") {
 		t.Errorf("the library left %s", got)
 	}
+}
+
+func containsAll(text string, parts ...string) bool {
+	return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(text, part) })
 }

@@ -5,6 +5,8 @@
 //		suites.Run(t, suites.Suite{Name: "chaos", Scenarios: []string{"./scenarios"}})
 //	}
 //
+// Register adds the same specs to a Ginkgo suite that you already have.
+//
 // Settings come from the environment: RELAPSE_TARGET for --target, and so on.
 package suites
 
@@ -53,8 +55,7 @@ const cleanUpGrace = 30 * time.Minute
 func Run(t *testing.T, suite Suite) {
 	t.Helper()
 	settings, work, err := suite.prepare()
-	maySkip := os.Getenv("RELAPSE_MAY_SKIP") == "true"
-	if errors.Is(err, harness.ErrNoMatch) && maySkip {
+	if errors.Is(err, harness.ErrNoMatch) && maySkip() {
 		t.Skip(err)
 	} else if err != nil {
 		t.Fatal(err)
@@ -87,8 +88,8 @@ func Run(t *testing.T, suite Suite) {
 		ran := slices.ContainsFunc(report.SpecReports, func(spec types.SpecReport) bool {
 			return slices.Equal(spec.ContainerHierarchyTexts, []string{suite.Name}) && spec.State.Is(types.SpecStatePassed|types.SpecStateFailureStates)
 		})
-		if !ran && len(work.Jobs) > 0 && !maySkip && !report.SuiteConfig.DryRun {
-			ginkgo.Fail("no scenario ran, so nothing was checked; set RELAPSE_MAY_SKIP=true to allow that")
+		if !ran && len(work.Jobs) > 0 && !maySkip() && !report.SuiteConfig.DryRun {
+			ginkgo.Fail(nothingRan)
 		}
 	})
 	var interrupted bool
@@ -171,3 +172,7 @@ func conclude(result reports.Result) {
 		ginkgo.Fail(result.Text(false))
 	}
 }
+
+const nothingRan = "no scenario ran, so nothing was checked; set RELAPSE_MAY_SKIP=true to allow that"
+
+func maySkip() bool { return os.Getenv("RELAPSE_MAY_SKIP") == "true" }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/relapse/relapse/fakes/internal/faults"
 	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
@@ -25,13 +26,13 @@ func (s *Server) control(r *http.Request) (reply, error) {
 	}
 	switch r.Method + " " + r.URL.Path {
 	case "GET " + emulatorapi.ProviderPath:
-		return ok(s.setProvider(emulatorapi.Provider{})), nil
+		return ok(s.SetProvider(emulatorapi.Provider{})), nil
 	case "PATCH " + emulatorapi.ProviderPath:
 		change, err := decodeStrictly[emulatorapi.Provider](r)
 		if err != nil {
 			return reply{}, err
 		}
-		return ok(s.setProvider(change)), nil
+		return ok(s.SetProvider(change)), nil
 	case "GET " + emulatorapi.InstancesPath:
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -44,7 +45,11 @@ func (s *Server) control(r *http.Request) (reply, error) {
 	return reply{}, notImplemented("%s %s", r.Method, r.URL.Path)
 }
 
-func (s *Server) setProvider(change emulatorapi.Provider) emulatorapi.Provider {
+// Faults returns the faults and label losses in force.
+func (s *Server) Faults() *faults.Set { return s.faults }
+
+// SetProvider changes the fields that change sets, and returns all of them.
+func (s *Server) SetProvider(change emulatorapi.Provider) emulatorapi.Provider {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.provider = emulatorapi.Provider{

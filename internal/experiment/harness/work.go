@@ -29,19 +29,7 @@ var ErrNoMatch = errors.New("matches no scenario")
 
 // FromEnvironment prepares a run whose settings are the RELAPSE_* variables.
 func FromEnvironment(library scenario.Library, args []string) (*Settings, Work, error) {
-	s, flags := Defaults()
-	if err := s.ReadEnvironment(flags); err != nil {
-		return nil, Work{}, err
-	}
-	if s.DryRun {
-		return nil, Work{}, errors.New("RELAPSE_DRY_RUN is set, and only relapse run can make a dry run")
-	}
-	list, err := library.Find(args...)
-	if err != nil {
-		return nil, Work{}, err
-	}
-	work, err := s.Prepare(list)
-	return s, work, err
+	return FromFlags(library, nil, args)
 }
 
 // Prepare judges the settings and the scenarios, and lays out the work. Any

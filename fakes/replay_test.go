@@ -16,6 +16,7 @@ import (
 
 	"github.com/relapse/relapse/fakes"
 	"github.com/relapse/relapse/fakes/internal/doc"
+	"github.com/relapse/relapse/internal/testenv/sharedtest"
 )
 
 // cassette is a go-vcr recording of real ARM traffic.
@@ -43,9 +44,9 @@ var (
 )
 
 func TestRecordedTrafficReplays(t *testing.T) {
-	files, _ := filepath.Glob("../../shared/arm-recordings/*.yaml")
+	files, _ := filepath.Glob(filepath.Join(sharedtest.Path(t, "arm-recordings"), "*.yaml"))
 	if len(files) == 0 {
-		t.Skip("there are no recordings in ../shared/arm-recordings")
+		t.Fatal("there are no recordings in ../shared/arm-recordings")
 	}
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {

@@ -69,7 +69,7 @@ func buildEnvironment(t *testing.T) []string {
 	for i, value := range strings.Split(string(out), "\n")[:len(names)] {
 		env = append(env, names[i]+"="+value)
 	}
-	for _, name := range []string{"RELAPSE_TIME_SCALE", "SSL_CERT_FILE", "HTTPS_PROXY", "NO_PROXY"} {
+	for _, name := range []string{"RELAPSE_TIME_SCALE", "RELAPSE_KUBE_MIRROR", "SSL_CERT_FILE", "HTTPS_PROXY", "NO_PROXY"} {
 		if value, set := os.LookupEnv(name); set {
 			env = append(env, name+"="+value)
 		}

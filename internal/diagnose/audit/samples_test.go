@@ -1,7 +1,6 @@
 package audit_test
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,15 +10,13 @@ import (
 
 	"github.com/relapse/relapse/internal/diagnose/audit"
 	"github.com/relapse/relapse/internal/diagnose/inventory"
+	"github.com/relapse/relapse/internal/testenv/sharedtest"
 )
 
 // TestPublicSamples runs real files of other projects, which are kept beside the
 // checkout. The expected answers are model-labelled.
 func TestPublicSamples(t *testing.T) {
-	const samples = "../../../../shared/samples"
-	if _, err := os.Stat(samples); err != nil {
-		t.Skip("the public samples are not beside the checkout")
-	}
+	samples := sharedtest.Path(t, "samples")
 	const dragnet = "webhook dragnet.kubemod.io of MutatingWebhookConfiguration kubemod-mutating-webhook-configuration"
 	for _, c := range []struct {
 		files   string

@@ -16,17 +16,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
+	"github.com/relapse/relapse/internal/testenv/sharedtest"
 	"github.com/relapse/relapse/internal/text/plaintext"
 )
-
-func shared(t *testing.T, name string) string {
-	t.Helper()
-	path := filepath.Join("../../../../shared", name)
-	if _, err := os.Stat(path); err != nil {
-		t.Skipf("../shared/%s is absent", name)
-	}
-	return path
-}
 
 var hostileText = rapid.Custom(func(t *rapid.T) string {
 	pieces := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
@@ -60,7 +52,7 @@ func render(suites ...Suite) []byte {
 }
 
 func TestHostileTextValidatesAgainstTheSchema(t *testing.T) {
-	args := []string{"--noout", "--nonet", "--schema", shared(t, "junit/junit-10.xsd")}
+	args := []string{"--noout", "--nonet", "--schema", sharedtest.Path(t, "junit/junit-10.xsd")}
 	if _, err := exec.LookPath("xmllint"); err != nil {
 		t.Skip("xmllint is not installed")
 	}
@@ -136,7 +128,7 @@ func TestOtherToolsAreCountedByTheirCases(t *testing.T) {
 		"surefire-flaky.xml":        {Flaky: 1},
 		"surefire-rerun-failed.xml": {Failed: 1},
 	} {
-		data, err := os.ReadFile(shared(t, "samples/junit/"+name))
+		data, err := os.ReadFile(sharedtest.Path(t, "samples/junit/"+name))
 		if err != nil {
 			t.Fatal(err)
 		}

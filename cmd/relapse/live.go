@@ -39,9 +39,8 @@ func (f *liveFlags) openKube() (*kube.Context, *kube.Client, error) {
 	return named, client, err
 }
 
-// openAzure returns nil where no AKS cluster is named.
-func (f *liveFlags) openAzure(ctx context.Context, cluster *kube.Client) (*azure.Client, error) {
-	s := azure.Settings{
+func (f *liveFlags) azureSettings() azure.Settings {
+	return azure.Settings{
 		Endpoint:      cmp.Or(f.azure.Endpoint, os.Getenv("RELAPSE_ARM_ENDPOINT")),
 		Token:         os.Getenv("RELAPSE_ARM_TOKEN"),
 		CAFile:        os.Getenv("RELAPSE_ARM_CA"),
@@ -50,6 +49,11 @@ func (f *liveFlags) openAzure(ctx context.Context, cluster *kube.Client) (*azure
 		ResourceGroup: cmp.Or(f.azure.ResourceGroup, os.Getenv("RELAPSE_RESOURCE_GROUP")),
 		Cluster:       cmp.Or(f.azure.Cluster, os.Getenv("RELAPSE_CLUSTER")),
 	}
+}
+
+// openAzure returns nil where no AKS cluster is named.
+func (f *liveFlags) openAzure(ctx context.Context, cluster *kube.Client) (*azure.Client, error) {
+	s := f.azureSettings()
 	if s.Cluster == "" {
 		if f.namesAzure() {
 			return nil, errors.New("name the AKS cluster too, with --cluster")

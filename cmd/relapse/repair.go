@@ -2,16 +2,16 @@ package main
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
+	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/cleanup/journal"
 	"github.com/relapse/relapse/internal/diagnose/remedy"
 	"github.com/relapse/relapse/internal/text/plaintext"
@@ -55,13 +55,22 @@ not be planned or did not work.`,
 			}
 			nodes.Logf = log.New(cmd.ErrOrStderr(), "", 0).Printf
 
-			undo := journal.New(ctx, uuid.NewString())
-			nodes.Kube, err = undo.Scope(journal.Site{Kube: cluster, Context: named}).Cordons()
-			if err == nil {
-				r := repairs{out: cmd.OutOrStdout(), nodes: nodes}
+			r := repairs{out: log.New(cmd.OutOrStdout(), "", 0), nodes: nodes}
+			run := repairRun(nodes.Azure)
+			if apply {
+				r.unfinished = finishEarlierRepair(ctx, run, live.kubeconfig, live.azureSettings(), nodes.Logf)
+			} else if journal.Dead(run) {
+				r.say("PLAN", "an earlier repair did not finish: first lift its cordons and restore its pool's count")
+			}
+			undo := journal.New(ctx, run)
+			scope := undo.Scope(journal.Site{
+				Kube: cluster, Context: named, Azure: nodes.Azure, DefaultTimeout: remedy.BusyTimeout,
+			})
+			r.nodes.Journal, r.nodes.Skip = scope.Capacity, func(why string) { r.say("SKIP", why) }
+			if r.nodes.Kube, err = scope.Cordons(); err == nil {
 				err = r.run(ctx, apply)
 			}
-			// After an interrupt too, no node stays closed.
+			// After an interrupt too, no node stays closed and no pool short.
 			if err = errors.Join(err, undo.Close(context.WithoutCancel(ctx))); err != nil {
 				return exitWith(exitError, err)
 			}
@@ -72,17 +81,39 @@ not be planned or did not work.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&apply, "apply", false, "carry the plan out")
 	flags.StringVar(&replace, "replace", string(remedy.Recreate), "`HOW` to replace a node that cannot be relabelled: recreate, through the pool's API, or reimage")
-	flags.IntVar(&nodes.MaxUnavailable, "max-unavailable", 1, "take at most `N` nodes out at a time")
+	flags.IntVar(&nodes.MaxUnavailable, "max-unavailable", 1, "have at most `N` nodes of a pool out of service, counting those that are not Ready")
 	flags.DurationVar(&nodes.DrainTimeout, "drain-timeout", 10*time.Minute, "how long a node's pods may take to leave")
 	flags.BoolVar(&nodes.Force, "force", false, "evict even pods that no controller will make again")
 	_ = cmd.RegisterFlagCompletionFunc("replace", cobra.FixedCompletions([]string{string(remedy.Recreate), string(remedy.Reimage)}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
+// repairRun names the journal after the AKS cluster, so that a repair finds what an earlier one left.
+func repairRun(az *azure.Client) string {
+	if az == nil {
+		return "repair"
+	}
+	sum := sha256.Sum256([]byte(strings.ToLower(az.Endpoint() + az.ClusterID())))
+	return fmt.Sprintf("repair-%s-%x", az.Cluster, sum[:4])
+}
+
+// finishEarlierRepair does what `relapse clean` would for a repair that died. A
+// pool that it left short would otherwise look whole, and lose another node.
+func finishEarlierRepair(ctx context.Context, run, kubeconfig string, settings azure.Settings, logf func(string, ...any)) error {
+	if journal.Alive(run) {
+		return errors.New("another repair of this cluster is running on this machine")
+	}
+	cleaner := journal.Cleaner{Kubeconfig: kubeconfig, Azure: settings, Report: func(text string) { logf("earlier repair: %s", text) }}
+	_, err := cleaner.Clean(ctx, run)
+	return err
+}
+
 // repairs gathers the plans of all the remedies, which take their clients from nodes.
 type repairs struct {
-	out   io.Writer
+	out   *log.Logger
 	nodes remedy.Nodes
+	// unfinished is why an earlier repair could not be brought to its end.
+	unfinished error
 
 	planned, skipped int
 	cures            []func(context.Context) error
@@ -93,9 +124,12 @@ type repairs struct {
 func (r *repairs) run(ctx context.Context, apply bool) error {
 	// A runaway costs by the second, and a Failed pool cannot replace its nodes.
 	r.planRunaways(ctx)
-	if r.nodes.Azure == nil {
+	switch {
+	case r.unfinished != nil:
+		r.errs = append(r.errs, fmt.Errorf("nodes, disks and pools are left alone: %w", r.unfinished))
+	case r.nodes.Azure == nil:
 		r.say("SKIP", "nodes, disks and pools: name the AKS cluster with --subscription, --resource-group and --cluster")
-	} else {
+	default:
 		r.planScales(ctx)
 		r.planDisks(ctx)
 		r.planNodes(ctx)
@@ -103,11 +137,11 @@ func (r *repairs) run(ctx context.Context, apply bool) error {
 	switch {
 	case r.planned == 0 && len(r.errs) > 0:
 	case r.planned == 0 && r.skipped > 0:
-		fmt.Fprintf(r.out, "Nothing to repair automatically; %d left alone.\n", r.skipped)
+		r.out.Printf("Nothing to repair automatically; %d left alone.\n", r.skipped)
 	case r.planned == 0:
-		fmt.Fprintln(r.out, "Nothing to repair.")
+		r.out.Println("Nothing to repair.")
 	case !apply:
-		fmt.Fprintf(r.out, "%s planned, nothing changed. Add --apply to go ahead.\n", plaintext.Count(r.planned, "repair"))
+		r.out.Printf("%s planned, nothing changed. Add --apply to go ahead.\n", plaintext.Count(r.planned, "repair"))
 	default:
 		for _, cure := range r.cures {
 			if ctx.Err() == nil {
@@ -119,7 +153,7 @@ func (r *repairs) run(ctx context.Context, apply bool) error {
 }
 
 func (r *repairs) say(label, text string) {
-	fmt.Fprintf(r.out, "%-5s %s\n", label, plaintext.Line(text))
+	r.out.Printf("%-5s %s\n", label, plaintext.Line(text))
 }
 
 // addPlan prints one remedy's plan, and keeps its cure for later.
@@ -168,7 +202,7 @@ func (r *repairs) surplus(kind string, names []string) {
 }
 
 func (r *repairs) planScales(ctx context.Context) {
-	scales := remedy.Scales{Azure: r.nodes.Azure, Logf: r.nodes.Logf}
+	scales := remedy.Scales{Kube: r.nodes.Kube, Azure: r.nodes.Azure, Logf: r.nodes.Logf}
 	plan, err := scales.Plan(ctx)
 	addPlan(r, plan.Repairs, plan.Skipped, err, func(ctx context.Context) error {
 		cleared, err := scales.Apply(ctx, plan)

@@ -183,7 +183,7 @@ func (s *Server) completePool(cluster doc.Object, old *resource, name string, bo
 			"The agent pool name '%s' must be lowercase letters and digits, start with a letter, and have at most 12 characters (6 on Windows).", name)
 	}
 	return cmp.Or(checkPool(body), checkDefinition(p), checkTags(p), unchanged(old, body,
-		"properties.vmSize", "properties.availabilityZones", "properties.osType", "properties.maxPods", "properties.vnetSubnetID"))
+		"properties.type", "properties.vmSize", "properties.availabilityZones", "properties.osType", "properties.maxPods", "properties.vnetSubnetID"))
 }
 
 func fillPool(cluster, p doc.Object) {
@@ -209,12 +209,17 @@ func fillPool(cluster, p doc.Object) {
 		"upgradeSettings":     doc.Object{"maxSurge": "10%"},
 		"securityProfile":     doc.Object{"enableVTPM": false, "enableSecureBoot": false},
 	})
+	if isVirtualMachines(p) {
+		p.Delete("count") // its size is in virtualMachinesProfile
+	}
 }
+
+func isVirtualMachines(p doc.Object) bool { return p.Text("type") == "VirtualMachines" }
 
 func checkPool(body doc.Object) error {
 	p := body.Object("properties")
 	least, count := 0, p.Int("count")
-	if isSystem(body) {
+	if isSystem(body) && !isVirtualMachines(p) {
 		least = 1
 	}
 	switch {
@@ -224,11 +229,11 @@ func checkPool(body doc.Object) error {
 		return invalidParameter("agentPoolProfile.count", "The count of a %s pool must be from %d to 1000, and is %d.", p.Text("mode"), least, count)
 	case p.Bool("enableAutoScaling") && (!p.Has("minCount") || !p.Has("maxCount") || p.Int("minCount") > p.Int("maxCount")):
 		return invalidParameter("agentPoolProfile.minCount", "Autoscaling needs a minCount, and a maxCount that is no smaller.")
-	case p.Text("type") != "VirtualMachineScaleSets":
+	case p.Text("type") != "VirtualMachineScaleSets" && !isVirtualMachines(p):
 		return notImplemented("agent pools of type %s", p.Text("type"))
 	case p.Text("powerState.code") != "Running":
 		return notImplemented("stopping an agent pool")
-	case p.Text("scaleDownMode") != "Delete":
+	case p.Text("scaleDownMode") != "Delete" && p.Text("scaleDownMode") != "Deallocate":
 		return notImplemented("the scale-down mode %s", p.Text("scaleDownMode"))
 	}
 	return nil

@@ -15,7 +15,13 @@ import (
 
 // reconcilePool makes a pool's scale set and nodes what its body asks for.
 func (s *Server) reconcilePool(ctx context.Context, pool *resource) error {
+	if isVirtualMachines(pool.body.Object("properties")) {
+		return nil // it is stored, and has no machines
+	}
 	count := pool.body.Int("properties.count")
+	if count < len(poolInstances(pool)) && pool.body.Text("properties.scaleDownMode") == "Deallocate" {
+		return notImplemented("scaling down by deallocation")
+	}
 	set, err := s.ensureScaleSet(pool, count > len(poolInstances(pool)))
 	if err != nil {
 		return err

@@ -5,7 +5,6 @@ package agentpool
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/diagnose/hazards"
@@ -28,6 +28,8 @@ import (
 type Client struct {
 	Kube  *kube.Client
 	Azure *azure.Client
+	// BusyTimeout is how long a write waits for another operation to end. Zero tries once.
+	BusyTimeout time.Duration
 }
 
 // Pool is a pool as the detectors know it, and whether the autoscaler sets its count.
@@ -36,6 +38,11 @@ type Pool struct {
 	Autoscaled bool
 	// System says that AKS will not let the pool be empty.
 	System bool
+	// NodeImage is the version of the image that its machines are meant to run.
+	NodeImage string
+	// Unsupported says why the pool is not a running scale set that adds and deletes
+	// machines to match its count, or is "" if it is one.
+	Unsupported string
 }
 
 // Path is a pool's ARM id.
@@ -74,35 +81,34 @@ func (c Client) List(ctx context.Context) ([]Pool, error) {
 func (c Client) convert(model *armcontainerservice.AgentPool) Pool {
 	pool := Pool{Pool: hazards.FromAgentPool(model)}
 	pool.NodeResourceGroup = c.Azure.NodeResourceGroup
-	if p := model.Properties; p != nil && p.EnableAutoScaling != nil {
-		pool.Autoscaled = *p.EnableAutoScaling
-	}
-	if p := model.Properties; p != nil && p.Mode != nil {
-		pool.System = *p.Mode == armcontainerservice.AgentPoolModeSystem
-	}
+	p := ptr.Deref(model.Properties, armcontainerservice.ManagedClusterAgentPoolProfileProperties{})
+	pool.Autoscaled = ptr.Deref(p.EnableAutoScaling, false)
+	pool.System = ptr.Deref(p.Mode, "") == armcontainerservice.AgentPoolModeSystem
+	pool.NodeImage = ptr.Deref(p.NodeImageVersion, "")
+	pool.Unsupported = unsupported(p)
 	return pool
 }
 
-// Set changes some properties of a pool and waits for the operation. A PUT
-// replaces the pool, so the rest is sent back as it was read, under its ETag.
-func (c Client) Set(ctx context.Context, name string, properties map[string]any) error {
-	body, err := c.Azure.Do(ctx, http.MethodGet, c.Path(name), nil)
-	if err != nil {
-		return fmt.Errorf("read pool %s: %w", name, err)
+// unsupported accepts only the values that it knows, since AKS keeps adding kinds of pool.
+func unsupported(p armcontainerservice.ManagedClusterAgentPoolProfileProperties) string {
+	kind, mode := ptr.Deref(p.Type, "unknown"), ptr.Deref(p.Mode, "User")
+	scaleDown, eviction := ptr.Deref(p.ScaleDownMode, "Delete"), ptr.Deref(p.ScaleSetEvictionPolicy, "Delete")
+	power := ptr.Deref(ptr.Deref(p.PowerState, armcontainerservice.PowerState{}).Code, "Running")
+	switch {
+	case kind != "VirtualMachineScaleSets":
+		return fmt.Sprintf("its type is %s, not a scale set", kind)
+	case p.Count == nil:
+		return "it has no count"
+	case mode != "User" && mode != "System":
+		return fmt.Sprintf("its mode is %s", mode)
+	case scaleDown != "Delete":
+		return fmt.Sprintf("its scale-down mode is %s, so it may keep stopped machines beyond its count", scaleDown)
+	case eviction != "Delete":
+		return fmt.Sprintf("its eviction policy is %s, so it may keep stopped machines", eviction)
+	case power != "Running":
+		return fmt.Sprintf("it is %s", power)
 	}
-	current, ok := body["properties"].(map[string]any)
-	if !ok {
-		return fmt.Errorf("pool %s has no properties", name)
-	}
-	var options []azure.Option
-	if etag := azure.ETag(body); etag != "" {
-		options = append(options, azure.IfMatch(etag))
-	}
-	maps.Copy(current, properties)
-	if _, err := c.Azure.Do(ctx, http.MethodPut, c.Path(name), body, options...); err != nil {
-		return fmt.Errorf("update pool %s: %w", name, err)
-	}
-	return nil
+	return ""
 }
 
 // Nodes lists a pool's Nodes. No selector would do: labels are what goes missing.
@@ -131,7 +137,7 @@ func (c Client) AwaitNodes(ctx context.Context, pool Pool, known []corev1.Node, 
 			return fmt.Errorf("pool %s has a count of %d, but %d of its Nodes are registered", pool.Name, pool.Count, len(nodes))
 		}
 		fresh = slices.DeleteFunc(nodes, func(n corev1.Node) bool { return old[n.UID] })
-		if i := slices.IndexFunc(fresh, func(n corev1.Node) bool { return !open(&n) }); i >= 0 {
+		if i := slices.IndexFunc(fresh, func(n corev1.Node) bool { return !InService(&n) }); i >= 0 {
 			return fmt.Errorf("node %s is not Ready", fresh[i].Name)
 		}
 		return nil
@@ -171,9 +177,9 @@ func (c Client) Reimage(ctx context.Context, node hazards.Node) error {
 	return nil
 }
 
-// open reports whether the node controller, too, has seen that the node is
+// InService reports whether the node controller, too, has seen that the node is
 // Ready. Until then the scheduler passes it over.
-func open(node *corev1.Node) bool {
+func InService(node *corev1.Node) bool {
 	return Ready(node) && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
 }
 

@@ -146,7 +146,7 @@ func (c Cleaner) load(ctx context.Context, path string) (*Journal, error) {
 	j.secrets.Add(c.Azure.Token)
 	scopes, entries := map[int]*Scope{}, map[int]*entry{}
 	for _, r := range records {
-		if r.Format != 0 {
+		if r.Run != "" {
 			j.run = r.Run
 		}
 		for _, id := range r.Done {

@@ -15,7 +15,9 @@ import (
 )
 
 const (
-	format    = 1
+	// format is the newest that can be read. Format 2 adds the entry for a pool's
+	// capacity, and only that line says so: an older relapse can clean all other journals.
+	format    = 2
 	extension = ".journal"
 )
 
@@ -81,7 +83,7 @@ func createFile(run string) (*file, error) {
 			return nil, err
 		}
 		made := &file{f: f}
-		if err = made.append(record{Format: format, Run: run}, false); err == nil {
+		if err = made.append(record{Format: 1, Run: run}, false); err == nil {
 			err = errors.Join(syncDir(dir), syncDir(filepath.Dir(dir)))
 		}
 		if err != nil {

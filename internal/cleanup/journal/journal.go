@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/relapse/relapse/internal/azure/agentpool"
 	"github.com/relapse/relapse/internal/text/redact"
 )
 
@@ -52,12 +53,13 @@ func WithTrace(ctx context.Context, step func(name string)) context.Context {
 
 // entry is the undo of one change. One of its pointers is set.
 type entry struct {
-	ID      int          `json:"id"`
-	Scope   int          `json:"scope"`
-	Kube    *change      `json:"kube,omitempty"`
-	ARM     *change      `json:"arm,omitempty"`
-	Command *command     `json:"command,omitempty"`
-	Kind    *kindCluster `json:"kind,omitempty"`
+	ID       int                 `json:"id"`
+	Scope    int                 `json:"scope"`
+	Kube     *change             `json:"kube,omitempty"`
+	ARM      *change             `json:"arm,omitempty"`
+	Command  *command            `json:"command,omitempty"`
+	Kind     *kindCluster        `json:"kind,omitempty"`
+	Capacity *agentpool.Capacity `json:"capacity,omitempty"`
 
 	// kept is left for `relapse clean` on purpose.
 	kept bool
@@ -100,6 +102,8 @@ func (e *entry) String() string {
 		return describeObject(e.Kube.Path)
 	case e.ARM != nil:
 		return e.ARM.Path
+	case e.Capacity != nil:
+		return fmt.Sprintf("the count of %d of pool %s", e.Capacity.Count, e.Capacity.Pool)
 	case e.Command != nil:
 		return e.Command.String()
 	default:
@@ -127,6 +131,9 @@ func (j *Journal) write(s *Scope, where place, e *entry) (err error) {
 	j.lastID++
 	e.ID, e.Scope = j.lastID, s.id
 	r := record{Entry: e}
+	if e.Capacity != nil {
+		r.Format = format
+	}
 	if !s.placed {
 		r.Place = &where
 	}

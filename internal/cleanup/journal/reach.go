@@ -36,7 +36,7 @@ func (r *reach) azure(ctx context.Context, s *Scope) (*azure.Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w, with RELAPSE_ARM_ENDPOINT=%s", err, where.Endpoint)
 	}
-	c.ResourceGroup, c.Cluster = where.Group, where.Cluster
+	c.ResourceGroup, c.Cluster, c.NodeResourceGroup = where.Group, where.Cluster, where.NodeGroup
 	return c, nil
 }
 

@@ -101,7 +101,7 @@ func (s *Scope) sweep(ctx context.Context, wanted func(*entry) bool) {
 		err := stuck[first.subject()]
 		switch {
 		case errors.Is(unreachable, errNoCluster) && first.Kube != nil:
-		case unreachable != nil && !errors.Is(unreachable, errNoCluster):
+		case unreachable != nil && !errors.Is(unreachable, errNoCluster) && first.Capacity == nil:
 			err = unreachable
 		case err == nil:
 			did, err = s.revert(ctx, batch)
@@ -163,6 +163,8 @@ func (s *Scope) revert(ctx context.Context, batch []*entry) (did string, err err
 		return s.revertObject(ctx, batch)
 	case first.ARM != nil:
 		return s.revertResource(ctx, batch)
+	case first.Capacity != nil:
+		return s.restoreCapacity(ctx, first)
 	case first.Command != nil:
 		return "ran", s.run(ctx, first.Command)
 	default:

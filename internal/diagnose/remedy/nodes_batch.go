@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/relapse/relapse/internal/azure/agentpool"
 )
 
 // patient is one node's way through a batch.
@@ -70,18 +72,21 @@ func (r Nodes) prepare(ctx context.Context, p *patient) error {
 	if seen == nil {
 		return err
 	}
-	inPlace := r.InPlace && !seen.drift.Zoneless
-	// A NoExecute taint throws pods out with no regard for their budgets, so it goes on after a drain.
-	evicts := slices.ContainsFunc(seen.drift.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute })
-	if inPlace && !evicts {
+	undrained := r.curesUndrained(seen.drift)
+	if undrained {
 		if p.cured, err = r.relabel(ctx, seen); p.cured || err != nil {
 			return err
 		}
 	}
 
-	if seen.last && r.Replace == Recreate {
-		p.blocked = fmt.Errorf("node %s is not repaired: AKS will not delete the only node of system pool %s; add a node first, or replace it by %s", p.Node, p.Pool, Reimage)
+	if !r.canReplace(seen.pool) {
+		if r.Skip != nil {
+			r.Skip(autoscaled(p.NodeRepair))
+		}
 		return nil
+	}
+	if p.blocked = r.mayTakeOut(ctx, seen); p.blocked != nil {
+		return ctx.Err()
 	}
 
 	p.before = seen.node
@@ -95,12 +100,32 @@ func (r Nodes) prepare(ctx context.Context, p *patient) error {
 	if seen, err = r.lookAfterDrain(ctx, p); seen == nil {
 		return err
 	}
-	if inPlace && evicts {
+	if r.InPlace && !seen.drift.Zoneless && !undrained {
 		if p.cured, err = r.relabel(ctx, seen); p.cured || err != nil {
 			return err
 		}
 	}
 	p.emptied = seen
+	return nil
+}
+
+// mayTakeOut says why a node must stay in service, if it must.
+func (r Nodes) mayTakeOut(ctx context.Context, seen *drifted) error {
+	name, pool := seen.node.Name, seen.pool
+	if r.Replace == Recreate && pool.System && pool.Count <= 1 {
+		return fmt.Errorf("node %s is not repaired: AKS will not delete the only node of system pool %s; add a node first, or replace it by %s", name, pool.Name, Reimage)
+	}
+	if !agentpool.Ready(seen.node) {
+		return nil // it is out of service already
+	}
+	room, err := r.room(ctx, pool.Name)
+	if err == nil && room < 1 {
+		limit := max(r.MaxUnavailable, 1)
+		err = fmt.Errorf("pool %s already has %d of its %d nodes missing or not Ready, and at most %d may be unavailable", pool.Name, limit-room, pool.Count, limit)
+	}
+	if err != nil {
+		return fmt.Errorf("node %s is not repaired: %w", name, err)
+	}
 	return nil
 }
 

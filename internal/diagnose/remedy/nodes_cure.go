@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -54,7 +52,7 @@ func (r Nodes) relabel(ctx context.Context, seen *drifted) (cured bool, err erro
 
 func (r Nodes) reimage(ctx context.Context, p *patient) error {
 	r.logf("reimage node %s", p.Node)
-	if err := r.pools().Reimage(ctx, p.emptied.drift.Node); err != nil {
+	if err := r.pools().RetryBusy(ctx, func() error { return r.pools().Reimage(ctx, p.emptied.drift.Node) }); err != nil {
 		return fmt.Errorf("node %s is not repaired: %w", p.Node, err)
 	}
 	var left hazards.Drift
@@ -80,52 +78,5 @@ func (r Nodes) reimage(ctx context.Context, p *patient) error {
 	}
 	r.logf("node %s is back and matches its pool", p.Node)
 	p.cured = true
-	return nil
-}
-
-func (r Nodes) recreate(ctx context.Context, patients []*patient) error {
-	pools := r.pools()
-	pool, err := pools.Get(ctx, patients[0].Pool)
-	if err != nil {
-		return err
-	}
-	known, err := pools.Nodes(ctx, pool)
-	if err != nil {
-		return err
-	}
-	names := make([]string, len(patients))
-	for i, p := range patients {
-		names[i] = p.Node
-	}
-	which := strings.Join(names, ", ")
-
-	r.logf("delete %s from pool %s", which, pool.Name)
-	deleted, err := r.Azure.Begin(ctx, http.MethodPost, pools.Path(pool.Name)+"/deleteMachines", map[string]any{"machineNames": names})
-	if err != nil {
-		return fmt.Errorf("delete %s from pool %s: %w", which, pool.Name, err)
-	}
-	if _, err = deleted(ctx); err == nil && !pool.Autoscaled { // AKS refuses a count for the autoscaler's pools
-		r.logf("scale pool %s back to %d", pool.Name, pool.Count)
-		err = pools.Set(ctx, pool.Name, map[string]any{"count": pool.Count})
-	}
-	if err != nil {
-		return fmt.Errorf("replace %s: %w; the pool may be left short, which this puts right: "+
-			"az aks nodepool scale --resource-group %s --cluster-name %s --name %s --node-count %d",
-			which, err, r.Azure.ResourceGroup, r.Azure.Cluster, pool.Name, pool.Count)
-	}
-
-	if pool, err = pools.Get(ctx, pool.Name); err != nil {
-		return err
-	}
-	fresh, err := pools.AwaitNodes(ctx, pool, known, cmp.Or(r.ReadyTimeout, nodeTimeout))
-	if err != nil {
-		return fmt.Errorf("replace %s: %w", which, err)
-	}
-	if drifts := hazards.Drifts([]hazards.Pool{pool.Pool}, hazards.Each(fresh, hazards.FromNode)); len(drifts) > 0 {
-		return fmt.Errorf("replacing %s did not help: the new node %s lacks %s", which, drifts[0].Node.Name, drifts[0])
-	}
-	for _, p := range patients {
-		p.cured = true
-	}
 	return nil
 }

@@ -4,17 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
+	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/azure/agentpool"
-	"github.com/relapse/relapse/internal/text/nested"
+	"github.com/relapse/relapse/internal/kube"
 )
 
 // Scales clears a failed scale, by setting the pool's count to the machines that
 // it has. That adds and removes none, and leaves the cause as it is.
 type Scales struct {
+	Kube  *kube.Client
 	Azure *azure.Client
 	// Logf, if set, is told of each change.
 	Logf func(format string, args ...any)
@@ -40,7 +43,7 @@ func (r ScaleRepair) String() string {
 
 // Plan looks at every Failed pool, and changes nothing.
 func (r Scales) Plan(ctx context.Context) (ScalePlan, error) {
-	pools, err := agentpool.Client{Azure: r.Azure}.List(ctx)
+	pools, err := r.pools().List(ctx)
 	if err != nil {
 		return ScalePlan{}, err
 	}
@@ -65,37 +68,42 @@ func (r Scales) Plan(ctx context.Context) (ScalePlan, error) {
 // judge counts a pool's machines, or says why it must be left alone. A PUT
 // resumes whatever failed, so only a pool that shows a failed scale gets one.
 func (r Scales) judge(ctx context.Context, pool agentpool.Pool) (has int, why string, err error) {
-	body, err := r.Azure.Do(ctx, http.MethodGet, pool.ID, nil)
+	if pool.Unsupported != "" {
+		return 0, pool.Unsupported, nil
+	}
+	nodes, machines, err := Nodes{Kube: r.Kube, Azure: r.Azure}.members(ctx, pool.Name)
 	if err != nil {
 		return 0, "", err
 	}
-	sets, err := r.Azure.List(ctx, "virtualMachineScaleSets")
-	if err != nil {
-		return 0, "", err
-	}
-	for _, set := range sets {
-		if strings.EqualFold(azure.PoolOf(set), pool.Name) {
-			instances, err := r.Azure.ListPath(ctx, nested.Text(set, "id")+"/virtualMachines")
-			if err != nil {
-				return 0, "", err
-			}
-			has += len(instances)
-		}
-	}
-	wanted := nested.Text(body, "properties", "orchestratorVersion")
+	has = len(machines)
+	outdated := slices.IndexFunc(nodes, func(node corev1.Node) bool { return isOutdated(pool, &node) })
 	switch {
-	case wanted != "" && pool.Version != "" && !strings.HasPrefix(pool.Version+".", wanted+"."):
-		why = "it is part of the way to version " + wanted + ", and an update would resume that upgrade"
+	case outdated >= 0:
+		why = "node " + nodes[outdated].Name + " does not run the pool's version or image, and an update would resume that upgrade"
 	case has == pool.Count:
 		why = "it has the machines that it asks for, so what failed was not a scale"
+	case has > pool.Count:
+		why = fmt.Sprintf("it has %d machines and a count of %d, as after a failed upgrade or scale-down", has, pool.Count)
 	case pool.Autoscaled:
 		why = "the autoscaler sets its count"
-	case has == 0 && !strings.EqualFold(nested.Text(body, "properties", "mode"), "User"):
+	case has == 0 && pool.System:
 		why = "no machine of it was found, and a system pool needs one"
-	case pool.Type != "" && pool.Type != "VirtualMachineScaleSets":
-		why = "it is not a scale set, so its machines were not counted"
+	case has > 0 && len(nodes) == 0:
+		why = "none of its machines has a Node, so a failed upgrade cannot be ruled out"
 	}
 	return has, why, nil
+}
+
+// isOutdated goes by the Node, since a pool shows the versions that it was asked
+// for and not how far an upgrade has come.
+func isOutdated(pool agentpool.Pool, node *corev1.Node) bool {
+	differs := func(has, wants string) bool { return has != "" && wants != "" && has != wants }
+	return differs(strings.TrimPrefix(node.Status.NodeInfo.KubeletVersion, "v"), pool.Version) ||
+		differs(node.Labels["kubernetes.azure.com/node-image-version"], pool.NodeImage)
+}
+
+func (r Scales) pools() agentpool.Client {
+	return agentpool.Client{Azure: r.Azure, BusyTimeout: BusyTimeout}
 }
 
 // Apply carries out what of a plan still holds, and names the pools that it has seen recover.
@@ -111,26 +119,30 @@ func (r Scales) Apply(ctx context.Context, plan ScalePlan) (cleared []string, er
 }
 
 func (r Scales) clear(ctx context.Context, repair ScaleRepair) (bool, error) {
-	pools := agentpool.Client{Azure: r.Azure}
-	pool, err := pools.Get(ctx, repair.Pool)
-	if err != nil || !pool.Failed() {
+	changed := false
+	err := r.pools().Update(ctx, repair.Pool, func(pool agentpool.Pool) (map[string]any, error) {
+		if !pool.Failed() {
+			return nil, nil
+		}
+		has, why, err := r.judge(ctx, pool)
+		if err != nil {
+			return nil, fmt.Errorf("pool %s: %w", pool.Name, err)
+		}
+		if why != "" || has != repair.Has {
+			return nil, fmt.Errorf("pool %s has changed since the plan was made; plan again", pool.Name)
+		}
+		if r.Logf != nil && !changed {
+			r.Logf("setting the count of pool %s to %d", pool.Name, has)
+		}
+		changed = true
+		return map[string]any{"count": has}, nil
+	})
+	if err != nil || !changed {
 		return false, err
 	}
-	has, why, err := r.judge(ctx, pool)
-	if err != nil {
-		return false, fmt.Errorf("pool %s: %w", pool.Name, err)
-	}
-	if why != "" || has != repair.Has {
-		return false, fmt.Errorf("pool %s has changed since the plan was made; plan again", pool.Name)
-	}
-	if r.Logf != nil {
-		r.Logf("setting the count of pool %s to %d", pool.Name, has)
-	}
-	if err := pools.Set(ctx, pool.Name, map[string]any{"count": has}); err != nil {
-		return false, err
-	}
-	if pool, err = pools.Get(ctx, pool.Name); err == nil && pool.Failed() {
-		err = fmt.Errorf("pool %s is still Failed", pool.Name)
+	pool, err := r.pools().Get(ctx, repair.Pool)
+	if err == nil && (!strings.EqualFold(pool.ProvisioningState, "Succeeded") || pool.Count != repair.Has) {
+		err = fmt.Errorf("pool %s is %s with a count of %d", pool.Name, pool.ProvisioningState, pool.Count)
 	}
 	return err == nil, err
 }

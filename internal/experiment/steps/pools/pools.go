@@ -76,7 +76,7 @@ func limit(arm *step.Arm, d world.Duration) time.Duration {
 
 func clientOf(arm *step.Arm) (agentpool.Client, error) {
 	cloud, err := step.AzureClient(arm)
-	return agentpool.Client{Kube: step.Kube(arm), Azure: cloud}, err
+	return agentpool.Client{Kube: step.Kube(arm), Azure: cloud, BusyTimeout: arm.Duration(world.CloudOperation)}, err
 }
 
 func open(ctx context.Context, arm *step.Arm, name Name) (agentpool.Client, agentpool.Pool, error) {

@@ -56,6 +56,7 @@ func (r *RepairNodes) Do(ctx context.Context, arm *step.Arm) (changed []string, 
 		Kube: pools.Kube, Azure: pools.Azure, Pool: string(r.Pool),
 		InPlace: r.InPlace, Replace: r.Replace, MaxUnavailable: r.MaxUnavailable, Force: r.Force,
 		DrainTimeout: limit(arm, r.Within), ReadyTimeout: limit(arm, r.Within), Logf: arm.Logf,
+		Skip: func(why string) { arm.Logf("%s", why) },
 	}
 	todo, err := cure.Plan(ctx)
 	if err != nil {

@@ -23,6 +23,11 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, daemonsets]
     verbs: [get, list, watch, create, patch, delete]
+  # To delete an object that was there before the arm: relapse first finds what the
+  # garbage collector would take with it, which can be of any kind.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [list]
   # Labels, taints and cordons.
   - apiGroups: [""]
     resources: [nodes]

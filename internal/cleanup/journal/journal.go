@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/relapse/relapse/internal/azure/agentpool"
 	"github.com/relapse/relapse/internal/text/redact"
 )
@@ -63,6 +65,10 @@ type entry struct {
 
 	// kept is left for `relapse clean` on purpose.
 	kept bool
+	// owners are the UIDs that a deleted object referred to, and collecting says
+	// that the garbage collector had yet to deal with it at the last try.
+	owners     []types.UID
+	collecting bool
 	// failure is why the last try at undoing it did not finish.
 	failure error
 }
@@ -85,6 +91,8 @@ type change struct {
 	// Mark is the annotation or tag by which a created thing is known as ours.
 	Mark string `json:"mark,omitempty"`
 	UID  string `json:"uid,omitempty"`
+	// Copy is the UID of the object that the undo has made in place of a deleted one.
+	Copy string `json:"copy,omitempty"`
 	fields
 	// Sealed stands in for the fields of a Secret.
 	Sealed []byte `json:"sealed,omitempty"`
@@ -147,12 +155,12 @@ func (j *Journal) write(s *Scope, where place, e *entry) (err error) {
 	return nil
 }
 
-// identify notes the UID that a created object was given. Without the note
-// the object is still known by its mark, so a failure to write it is no error.
-func (j *Journal) identify(e *entry, uid string) {
+// identify notes the UID that a created object was given, in a field of e. Without the
+// note the object is still known by its mark or its content, so a failure to write it is no error.
+func (j *Journal) identify(e *entry, field *string, uid string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	e.Kube.UID = uid
+	*field = uid
 	_ = j.file.append(record{Entry: e}, false)
 }
 

@@ -43,7 +43,7 @@ func (s *Scope) Cordons() (*kube.Client, error) {
 			cordon := object{}
 			put(cordon, "unschedulable", nested.Get(node, "spec", "unschedulable"))
 			return object{"spec": cordon}
-		})
+		}, nil)
 	})
 }
 
@@ -104,7 +104,7 @@ func (s *Scope) record(w *write) (*http.Response, error) {
 	case w.Method == http.MethodPost:
 		return w.forward() // a binding, which nothing can take back
 	case !s.owns(w.object()):
-		return s.update(w, content)
+		return s.update(w, content, s.addSideEffects)
 	case w.isApply() && w.subresource == "":
 		// Without the mark, applying the same manifest again would count as a change.
 		if err := w.edit(s.mark); err != nil {
@@ -144,15 +144,16 @@ func (s *Scope) create(w *write) (*http.Response, error) {
 	if got.StatusCode == http.StatusCreated {
 		s.owned.Store(w.object(), true)
 		if made, err := got.object(); err == nil {
-			s.j.identify(e, nested.Text(made, "metadata", "uid"))
+			s.j.identify(e, &e.Kube.UID, uidOf(made))
 		}
 	}
 	return got.Response, nil
 }
 
 // update learns what a request will do from a dry run, which allows for every
-// kind of patch, for defaults and for webhooks. It journals what view shows.
-func (s *Scope) update(w *write, view func(object) object) (*http.Response, error) {
+// kind of patch, for defaults and for webhooks. It journals what view shows, and
+// whatever sideEffects, if given, adds.
+func (s *Scope) update(w *write, view func(object) object, sideEffects func(w *write, before, after object) ([]*entry, error)) (*http.Response, error) {
 	ctx, at := w.Context(), path.Join(w.object(), w.subresource)
 	for range 10 {
 		before, err := s.get(ctx, at)
@@ -180,11 +181,19 @@ func (s *Scope) update(w *write, view func(object) object) (*http.Response, erro
 		if touched.empty() {
 			return w.forward()
 		}
+		// These come first, so that they are made again only once their cause has been undone.
+		var entries []*entry
+		if sideEffects != nil {
+			if entries, err = sideEffects(w, before, after); err != nil {
+				return nil, err
+			}
+		}
 		e, err := s.addChange(ctx, &change{Action: changed, Path: at, fields: touched})
 		if err != nil {
+			s.j.strike(s, entries...)
 			return nil, err
 		}
-		got, err := s.commit(w, e)
+		got, err := s.commit(w, append(entries, e)...)
 		return got.Response, err
 	}
 	return nil, fmt.Errorf("%s changes too often for the journal to follow", describeObject(at))

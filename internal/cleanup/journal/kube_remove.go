@@ -1,44 +1,43 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"path"
-	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/relapse/relapse/internal/cleanup/cascade"
 	"github.com/relapse/relapse/internal/text/nested"
 )
 
-// remove journals each object that a deletion or an eviction would take. A pod
-// with a controller needs no entry: the controller brings it back.
+// remove journals each object that a deletion or an eviction would take, directly or through its owner.
 func (s *Scope) remove(w *write) (*http.Response, error) {
-	doomed, err := s.doomed(w)
+	selected, err := s.selected(w)
 	if err != nil {
 		return nil, fmt.Errorf("read %s for the journal: %w", describeObject(w.object()), err)
 	}
-	var entries []*entry
+	var going []cascade.Object
 	var ours []string
-	for _, o := range doomed {
-		at := path.Join(w.collection, nested.Text(o, "metadata", "name"))
-		var e *entry
-		switch {
-		case s.owns(at):
+	finder := s.finder()
+	for _, o := range selected {
+		if at := path.Join(w.collection, nested.Text(o, "metadata", "name")); s.owns(at) {
 			ours = append(ours, at)
 			continue
-		case nested.Get(o, "metadata", "deletionTimestamp") != nil, w.qualified() == "pods" && hasController(o):
-			continue
-		case holdsMore(w.qualified()):
-			err = fmt.Errorf("%s was there before this arm, and what goes with it could not be brought back, so it is not deleted", describeObject(at))
-		default:
-			e, err = s.addChange(w.Context(), &change{Action: deleted, Path: at, UID: nested.Text(o, "metadata", "uid"), fields: fields{Before: content(o)}})
 		}
+		objects, err := finder.Delete(w.Context(), o)
 		if err != nil {
-			s.j.strike(s, entries...)
-			return nil, err
+			return nil, fmt.Errorf("the deletion is refused: %w", err)
 		}
-		entries = append(entries, e)
+		going = append(going, objects...)
+	}
+	entries, err := s.addDeletions(w.Context(), going)
+	if err != nil {
+		return nil, err
 	}
 	if w.name == "" {
 		// A collection can be refused halfway, so its entries stand.
@@ -53,8 +52,65 @@ func (s *Scope) remove(w *write) (*http.Response, error) {
 	return got.Response, err
 }
 
-// doomed returns the objects that a deletion selects.
-func (s *Scope) doomed(w *write) ([]object, error) {
+func (s *Scope) finder() *cascade.Finder {
+	return &cascade.Finder{Kube: s.site.Kube, Ours: func(at string) bool {
+		to, _ := parseAddress(at)
+		return s.owns(at) || s.owns(namespacePath(to.namespace))
+	}}
+}
+
+// addDeletions journals objects whole, so that the undo can make again those that have gone.
+func (s *Scope) addDeletions(ctx context.Context, going []cascade.Object) (entries []*entry, _ error) {
+	ours, seen := s.finder().Ours, map[types.UID]bool{}
+	for _, o := range going {
+		if o.Regenerated() || ours(o.Path) || seen[o.UID] {
+			continue
+		}
+		seen[o.UID] = true
+		whole, err := s.get(ctx, o.Path)
+		if whole != nil && err == nil {
+			var e *entry
+			if e, err = s.addChange(ctx, &change{Action: deleted, Path: o.Path, UID: uidOf(whole), fields: fields{Before: content(whole)}}); err == nil {
+				entries = append(entries, e)
+			}
+		}
+		if err != nil {
+			s.j.strike(s, entries...)
+			return nil, fmt.Errorf("journal %s: %w", o, err)
+		}
+	}
+	return entries, nil
+}
+
+// addSideEffects journals what an update makes a controller delete, or refuses the update.
+func (s *Scope) addSideEffects(w *write, before, after object) ([]*entry, error) {
+	ctx := w.Context()
+	if w.subresource == "scale" && w.qualified() == "statefulsets.apps" {
+		set, err := s.get(ctx, w.object())
+		if set == nil {
+			return nil, err
+		}
+		spec := maps.Clone(ensure(set, "spec"))
+		if spec["replicas"] = nested.Get(after, "spec", "replicas"); spec["replicas"] == nil {
+			spec["replicas"] = 0 // a Scale leaves 0 out
+		}
+		before, after = set, maps.Clone(set)
+		after["spec"] = spec
+	} else if w.subresource != "" {
+		return nil, nil
+	}
+	effect, err := s.finder().Update(ctx, before, after)
+	if err != nil {
+		return nil, fmt.Errorf("the change is refused: %w", err)
+	}
+	for _, claim := range effect.NewClaims {
+		s.owned.Store(claim, true)
+	}
+	return s.addDeletions(ctx, effect.MayGo)
+}
+
+// selected returns the objects that a deletion selects.
+func (s *Scope) selected(w *write) ([]object, error) {
 	req := s.call(http.MethodGet, w.object())
 	for _, selector := range []string{"labelSelector", "fieldSelector"} {
 		if value := w.URL.Query().Get(selector); value != "" {
@@ -79,17 +135,4 @@ func (s *Scope) doomed(w *write) ([]object, error) {
 		objects = append(objects, o)
 	}
 	return objects, nil
-}
-
-func hasController(o object) bool {
-	owners, _ := nested.Get(o, "metadata", "ownerReferences").([]any)
-	return slices.ContainsFunc(owners, func(owner any) bool {
-		reference, _ := owner.(object)
-		return reference["controller"] == true
-	})
-}
-
-// holdsMore names the kinds whose deletion takes other objects, or data, with it.
-func holdsMore(resource string) bool {
-	return slices.Contains([]string{"namespaces", "persistentvolumes", "persistentvolumeclaims", "customresourcedefinitions.apiextensions.k8s.io"}, resource)
 }

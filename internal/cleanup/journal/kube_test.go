@@ -127,22 +127,28 @@ func (b *bench) fails(err error, want string) {
 func TestOnARealCluster(t *testing.T) {
 	plane := planetest.Start(t)
 	for name, test := range map[string]func(*bench){
-		"every verb of a typed client":       everyVerb,
-		"others' changes stay":               othersChangesStay,
-		"a fault and its remedy cancel out":  faultAndRemedy,
-		"a Secret is sealed":                 secretIsSealed,
-		"no journal, no change":              noJournalNoChange,
-		"a creation that never happened":     creationThatNeverHappened,
-		"another cluster is refused":         anotherCluster,
-		"what cannot come back stays":        cannotComeBack,
-		"a guard in the way of an undo":      guardInTheWay,
-		"a cancelled write is still undone":  cancelledWrite,
-		"a write during the undo stays":      writeDuringUndo,
-		"a write that timed out is undone":   timedOutWrite,
-		"a key outlasts its Secret's undo":   keyOutlastsUndo,
-		"a pod is left to its controller":    controlledPod,
-		"cordons only":                       cordonsOnly,
-		"the arm's namespace takes one line": ownNamespace,
+		"every verb of a typed client":          everyVerb,
+		"others' changes stay":                  othersChangesStay,
+		"a fault and its remedy cancel out":     faultAndRemedy,
+		"a Secret is sealed":                    secretIsSealed,
+		"no journal, no change":                 noJournalNoChange,
+		"a creation that never happened":        creationThatNeverHappened,
+		"another cluster is refused":            anotherCluster,
+		"what cannot come back stays":           cannotComeBack,
+		"a guard in the way of an undo":         guardInTheWay,
+		"a cancelled write is still undone":     cancelledWrite,
+		"a write during the undo stays":         writeDuringUndo,
+		"a write that timed out is undone":      timedOutWrite,
+		"a key outlasts its Secret's undo":      keyOutlastsUndo,
+		"a pod is left to its controller":       controlledPod,
+		"dependents come back with their owner": dependentsComeBack,
+		"a Deployment keeps its history":        deploymentHistory,
+		"a finished Job does not run again":     finishedJob,
+		"what controllers prune comes back":     prunedComesBack,
+		"a loss of data is refused":             lossIsRefused,
+		"a deletion needs the right to look":    blindDeletion,
+		"cordons only":                          cordonsOnly,
+		"the arm's namespace takes one line":    ownNamespace,
 	} {
 		t.Run(name, func(t *testing.T) { test(newBench(t, plane, Site{Namespace: "arm"})) })
 	}
@@ -164,6 +170,8 @@ func TestOnARealCluster(t *testing.T) {
 			t.Errorf("clean must finish the job: %v", err)
 		}
 	})
+	// It goes last, since it leaves an object of every kind in the cluster.
+	t.Run("every built-in kind comes back", func(t *testing.T) { everyKind(newBench(t, plane, Site{})) })
 }
 
 func everyVerb(b *bench) {

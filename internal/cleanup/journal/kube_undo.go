@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"path"
 	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -83,24 +82,6 @@ func stillGoing(o object) error {
 		}
 	}
 	return errGoing
-}
-
-func (s *Scope) recreate(ctx context.Context, e *entry, was, now object) (string, error) {
-	switch {
-	case now == nil:
-		return "restored", submit(ctx, s.call(http.MethodPost, path.Dir(e.Kube.Path)), was)
-	case nested.Get(now, "metadata", "deletionTimestamp") != nil:
-		return "", stillGoing(now)
-	case nested.Text(now, "metadata", "uid") != e.Kube.UID:
-		// It may be our own copy, from a clean-up that died.
-		differs := difference(was, content(now))
-		delete(differs.Before, "status")
-		delete(differs.After, "status")
-		if !differs.empty() {
-			s.leave(e, "someone else has made it anew")
-		}
-	}
-	return "", nil
 }
 
 func (s *Scope) restore(ctx context.Context, e *entry, changes []fields, now object) (string, error) {

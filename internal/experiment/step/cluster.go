@@ -11,12 +11,16 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/relapse/relapse/internal/cleanup/cascade"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/target/world"
 )
 
 // Kube returns the arm's Kubernetes clients as one bundle, with a cache of discovery.
 func Kube(a *Arm) *kube.Client { return a.config.World.Kube }
+
+// Cascade returns what tells a plan which objects would go with a change, or nil if the plan need not say.
+func Cascade(a *Arm) *cascade.Finder { return a.config.World.Cascade }
 
 // RESTConfig returns the configuration for further clients of the arm's cluster.
 func (a *Arm) RESTConfig() *rest.Config { return rest.CopyConfig(Kube(a).Config) }

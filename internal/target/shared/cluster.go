@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/cleanup/cascade"
 	"github.com/relapse/relapse/internal/cleanup/journal"
 	"github.com/relapse/relapse/internal/cleanup/scratch"
 	"github.com/relapse/relapse/internal/cleanup/teardown"
@@ -59,6 +60,9 @@ func (c *Cluster) Provision(ctx context.Context, r world.Request) (_ *world.Worl
 	w := &world.World{Components: c.Survey.Components(site.Azure)}
 	if w.Kube, err = scope.Kube(); err != nil {
 		return nil, err
+	}
+	if r.ReadOnly {
+		w.Cascade = &cascade.Finder{Kube: site.Kube}
 	}
 	if site.Azure != nil {
 		w.Region = site.Azure.Region

@@ -9,6 +9,7 @@ import (
 	"net"
 
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/cleanup/cascade"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/reports"
 )
@@ -71,6 +72,10 @@ type World struct {
 	Components []reports.Component
 	// Region is where ARM says that a shared cluster is, which outranks the request's.
 	Region string
+
+	// Cascade is set in a read-only world on a shared cluster, where a plan lists
+	// what would go with each change.
+	Cascade *cascade.Finder
 
 	// Listen opens a port that the API server can reach. It is set where the
 	// target meets HostWebhooks.

@@ -110,7 +110,14 @@ func (a *Apply) Plan(ctx context.Context, arm *step.Arm) ([]step.Change, error) 
 		if namespace := object.GetNamespace(); resource.Namespaced && namespace != "" && namespace != arm.NamespaceName() {
 			change.Text, change.ClusterWide = change.Text+" in "+namespace, true
 		}
-		changes = append(changes, change)
+		planned := []step.Change{change}
+		if err == nil && change.ClusterWide && step.Cascade(arm) != nil && object.GetName() != "" {
+			// What cannot be read now is checked by the journal, when it is applied.
+			if live, err := step.Kube(arm).In(resource, object.GetNamespace()).Get(ctx, object.GetName(), metav1.GetOptions{}); err == nil {
+				planned = withDependents(ctx, arm, change, live, afterMerge(object.Object))
+			}
+		}
+		changes = append(changes, planned...)
 	}
 	return changes, nil
 }

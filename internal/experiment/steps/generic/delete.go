@@ -30,7 +30,7 @@ func (d *Delete) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 
 // Plan tells objects in the arm's namespace from the rest.
 func (d *Delete) Plan(ctx context.Context, arm *step.Arm) ([]step.Change, error) {
-	return planSelected(ctx, arm, "delete", d.Of)
+	return planSelected(ctx, arm, "delete", d.Of, afterDelete)
 }
 
 func (*Delete) object(ctx context.Context, client dynamic.ResourceInterface, before *unstructured.Unstructured) (bool, error) {

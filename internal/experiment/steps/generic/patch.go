@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"reflect"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -38,7 +37,10 @@ func (p *Patch) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 
 // Plan tells objects in the arm's namespace from the rest.
 func (p *Patch) Plan(ctx context.Context, arm *step.Arm) ([]step.Change, error) {
-	return planSelected(ctx, arm, "patch", p.Of)
+	if p.Subresource == "status" {
+		return planSelected(ctx, arm, "patch", p.Of, nil)
+	}
+	return planSelected(ctx, arm, "patch", p.Of, afterMerge(p.Merge))
 }
 
 func (p *Patch) object(ctx context.Context, client dynamic.ResourceInterface, before *unstructured.Unstructured) (bool, error) {
@@ -65,15 +67,7 @@ func (p *Patch) object(ctx context.Context, client dynamic.ResourceInterface, be
 }
 
 func (p *Patch) resource(ctx context.Context, client *azure.Client, id string, before map[string]any) (bool, error) {
-	current, err := json.Marshal(before)
-	if err != nil {
-		return false, err
-	}
-	patch, err := json.Marshal(p.Merge)
-	if err != nil {
-		return false, err
-	}
-	merged, err := jsonpatch.MergePatch(current, patch)
+	merged, err := mergePatch(before, p.Merge)
 	if err != nil {
 		return false, err
 	}

@@ -55,7 +55,7 @@ func nameIn(of observe.Selection, item *unstructured.Unstructured) string {
 
 // planSelected names the very objects where they lie outside the arm's
 // namespace, since those are somebody's own.
-func planSelected(ctx context.Context, arm *step.Arm, verb string, of observe.Selection) ([]step.Change, error) {
+func planSelected(ctx context.Context, arm *step.Arm, verb string, of observe.Selection, foresee foresight) ([]step.Change, error) {
 	change := step.Change{Text: verb + " " + of.String(), ClusterWide: true}
 	if of.Azure == "" {
 		resource, err := of.Resource(ctx, arm)
@@ -66,19 +66,25 @@ func planSelected(ctx context.Context, arm *step.Arm, verb string, of observe.Se
 		}
 		change.ClusterWide = !resource.Namespaced || of.Namespace != "" && of.Namespace != arm.NamespaceName()
 	}
-	if !change.ClusterWide || of.Name != "" {
+	if of.Azure != "" {
+		foresee = nil
+	}
+	if !change.ClusterWide || of.Name != "" && (foresee == nil || step.Cascade(arm) == nil) {
 		return []step.Change{change}, nil
 	}
 	items, err := of.List(ctx, arm)
 	if err != nil || len(items) == 0 {
 		return []step.Change{change}, err
 	}
-	changes := make([]step.Change, len(items))
+	var changes []step.Change
 	for i := range items {
-		changes[i] = step.Change{Text: verb + " " + nameIn(of, &items[i]), ClusterWide: true}
-		if namespace := items[i].GetNamespace(); namespace != "" {
-			changes[i].Text += " in " + namespace
+		if of.Name == "" {
+			change.Text = verb + " " + nameIn(of, &items[i])
+			if namespace := items[i].GetNamespace(); namespace != "" {
+				change.Text += " in " + namespace
+			}
 		}
+		changes = append(changes, withDependents(ctx, arm, change, &items[i], foresee)...)
 	}
 	return changes, nil
 }

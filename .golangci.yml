@@ -36,6 +36,7 @@ linters:
             - "**/internal/experiment/judge/**"
             - "**/internal/experiment/manifest/**"
             - "!$test"
+            - "!**/internal/experiment/scenario/cure.go" # --guard is an apply, and --remedy a run
           deny:
             - pkg: github.com/relapse/relapse/internal/experiment/steps
               desc: steps are handed in as step.Kinds

@@ -87,6 +87,14 @@ type Result struct {
 	// Explore and Rerun are shell commands that reopen and repeat the result.
 	Explore string `json:"explore,omitempty"`
 	Rerun   string `json:"rerun,omitempty"`
+	// FailedArm names the arm that did not go as it should, if there is one.
+	FailedArm string `json:"failedArm,omitempty"`
+	// Guard and Remedy are what --guard and --remedy put on trial.
+	Guard  string `json:"guard,omitempty"`
+	Remedy string `json:"remedy,omitempty"`
+	// Notes are what a reader should know whatever the verdict, such as a step that
+	// failed in a way that mayFail allows.
+	Notes []string `json:"notes,omitempty"`
 	// From is the index of the result's own run in Run.Merged.
 	From int   `json:"from,omitempty"`
 	Arms []Arm `json:"arms"`

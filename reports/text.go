@@ -138,17 +138,14 @@ type fact struct {
 }
 
 func (r Result) facts() []fact {
-	if r.Verdict == Held {
-		return nil
-	}
 	facts := r.findings()
-	if r.Verdict != Skipped {
+	if r.Verdict != Held && r.Verdict != Skipped {
 		facts = append(facts, r.commands()...)
 	}
 	return facts
 }
 
-// findings says why a result did not hold.
+// findings says why a result did not hold, and gives its notes.
 func (r Result) findings() []fact {
 	var facts []fact
 	explained := false
@@ -165,6 +162,9 @@ func (r Result) findings() []fact {
 	}
 	if r.Reason != "" && !explained {
 		facts = append(facts, fact{Label: "reason", Text: r.Reason})
+	}
+	for _, note := range r.Notes {
+		facts = append(facts, fact{Label: "note", Text: note})
 	}
 	return facts
 }

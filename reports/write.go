@@ -10,12 +10,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/relapse/relapse/internal/results/outdir"
 	"github.com/relapse/relapse/internal/text/atomicfile"
 )
 
 // Write merges runs, and puts run.json, junit.xml, report.md and report.html
 // in dir, which it makes if need be. Each file is replaced atomically, and one
-// that cannot be written does not hold back the others.
+// that cannot be written does not hold back the others. If one of those names is
+// taken by a file that relapse did not write, nothing is written.
 //
 // A record from Merge is taken to be all there is, so a shard that it lacks is
 // an error in junit.xml. A shard that writes its own record has no such error.
@@ -32,7 +34,7 @@ func Write(dir string, runs ...Run) error {
 }
 
 func (r Run) writeFiles(dir string, missingShards []string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := errors.Join(os.MkdirAll(dir, 0o755), outdir.CheckReports(dir)); err != nil {
 		return err
 	}
 	write := func(name string, render func(io.Writer) error) error {

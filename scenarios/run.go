@@ -8,6 +8,7 @@ import (
 	"github.com/relapse/relapse/internal/experiment/harness"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/steps"
+	"github.com/relapse/relapse/internal/results/outdir"
 	"github.com/relapse/relapse/reports"
 )
 
@@ -45,6 +46,11 @@ func RunWith(ctx context.Context, o Options) (reports.Run, error) {
 		return reports.Run{}, err
 	}
 	h := harness.New(settings, work)
+	release, err := h.TakeOut(outdir.ThisTestRun(), nil)
+	if err != nil {
+		return reports.Run{}, err
+	}
+	defer release()
 	if err = h.Open(ctx); err == nil {
 		var reporting sync.Mutex
 		h.RunAll(ctx, func(_ engine.Job, result reports.Result) {

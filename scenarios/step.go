@@ -45,6 +45,13 @@ type SelfTimed = step.SelfTimed
 // failure, but a fault that returns it did not land.
 type NoEffect = step.NoEffect
 
+// Hit tells whether a fault that stays in force after its step has had an effect:
+//
+//	Name     string
+//	Happened func(ctx) (bool, error) // asked when the arm's checks have ended
+//	Required bool                    // without it, a hit is needed only under control: none
+type Hit = step.Hit
+
 // Arm hands a step its cluster and its cloud. Built-in steps get the same one.
 // Nothing in it says whether it is the control or the guarded arm.
 //
@@ -78,6 +85,8 @@ type NoEffect = step.NoEffect
 //	Logf(format, args...)                // a note in the arm's events
 //	OpenLog(name) (io.WriteCloser, error) // a log file, redacted
 //	AddSecret(value)                     // keeps it out of every report and log
+//	SelectedNothing(what)                // the step found nothing to act on
+//	AwaitHit(Hit)                        // the step leaves a fault in force, which has yet to hit
 //	AddComponent(reports.Component)      // lists a program or a stand-in that the step runs
 //
 // Work that goes on after its step:

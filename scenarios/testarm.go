@@ -69,7 +69,7 @@ func NewTestArm(o TestArmOptions) (arm *Arm, end func(context.Context) error) {
 	const interval = 10 * time.Second
 	life, stop := context.WithCancel(context.Background())
 	arm = step.NewArm(step.Config{
-		World: w, Request: request, Began: time.Now(), Secrets: secrets, Context: life, Dir: os.Getwd,
+		World: w, Request: request, Secrets: secrets, Context: life, Dir: os.Getwd,
 		Timing: world.Timing{Scale: 1, Intervals: world.Intervals{Reconcile: interval, PodReady: interval, NodeReady: interval, CloudOperation: interval}},
 	})
 	return arm, func(ctx context.Context) error {

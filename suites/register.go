@@ -61,7 +61,9 @@ func orderedSpecs(settings *harness.Settings, work harness.Work) {
 		var life context.Context
 		life, end = context.WithCancel(context.Background())
 		defer context.AfterFunc(ctx, end)()
-		failOn(writeShare(settings.Out, share, h.Unfinished()))
+		release, err := takeOut(h, settings.Out, share)
+		failOn(err)
+		ginkgo.DeferCleanup(release)
 		failOn(h.Open(life))
 	}, ginkgo.GracePeriod(cleanUpGrace))
 

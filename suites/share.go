@@ -10,9 +10,25 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/relapse/relapse/internal/experiment/harness"
+	"github.com/relapse/relapse/internal/results/outdir"
 	"github.com/relapse/relapse/internal/text/atomicfile"
 	"github.com/relapse/relapse/reports"
 )
+
+// takeOut locks out for the processes of this test run, and has h keep its share
+// of the reports current.
+func takeOut(h *harness.Harness, out, share string) (release func(), err error) {
+	release, err = h.TakeOut(outdir.ThisTestRun(), func(record reports.Run) error { return writeShare(out, share, record) })
+	if err != nil {
+		return nil, err
+	}
+	if err := h.Save(); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
 
 // writeShare adds one process's record to the reports in out. `go test` and
 // `ginkgo -p` start a process for each suite or worker; those with one parent

@@ -98,9 +98,11 @@ func Run(t *testing.T, suite Suite) {
 	})
 	gomega.RegisterFailHandler(ginkgo.Fail)
 	share := fmt.Sprintf("%s-%d", suite.Name, ginkgo.GinkgoParallelProcess())
-	if err := writeShare(settings.Out, share, h.Unfinished()); err != nil {
+	release, err := takeOut(h, settings.Out, share)
+	if err != nil {
 		t.Fatal(err)
 	}
+	defer release()
 	ginkgo.RunSpecs(t, suite.Name, inTime(t, settings.Target))
 
 	record := h.Close(context.Background())

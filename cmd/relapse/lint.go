@@ -20,7 +20,7 @@ func lintCommand() *cobra.Command {
 				list, err := library().Find(arg)
 				errs = append(errs, err)
 				for _, s := range list {
-					if err := s.Check(nil); err != nil {
+					if _, err := unlessInterrupted(cmd.Context(), func() (struct{}, error) { return struct{}{}, s.Check(nil) }); err != nil {
 						errs = append(errs, err)
 					} else {
 						fmt.Fprintf(cmd.OutOrStdout(), "ok  %s\n", s.Name)

@@ -44,6 +44,24 @@ func execute(ctx context.Context) int {
 	return code
 }
 
+// unlessInterrupted gives up on work that cannot be cancelled, such as compiling
+// CEL. The work must leave nothing to clean up.
+func unlessInterrupted[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var result T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return *new(T), ctx.Err()
+	}
+}
+
 type exitStatus struct {
 	code int
 	err  error

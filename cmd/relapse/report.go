@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/relapse/relapse/internal/results/evidence"
+	"github.com/relapse/relapse/internal/results/outdir"
 	"github.com/relapse/relapse/reports"
 )
 
@@ -29,6 +30,14 @@ in the report of the others.`,
 			unreadable := errors.Join(set.Unreadable...)
 			if set.Run.ID == "" {
 				return errors.Join(unreadable, fmt.Errorf("found no results in %q", paths))
+			}
+			release, err := outdir.Lock(out, outdir.ThisProcess())
+			if err != nil {
+				return fmt.Errorf("--out: %w", err)
+			}
+			defer release()
+			if err := outdir.CheckReports(out); err != nil {
+				return fmt.Errorf("--out: %w", err)
 			}
 			merged := set.WithGaps()
 			if err := reports.Write(out, merged); err != nil {

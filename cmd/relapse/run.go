@@ -13,6 +13,7 @@ import (
 	"github.com/relapse/relapse/internal/experiment/harness"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/steps"
+	"github.com/relapse/relapse/internal/results/outdir"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/plaintext"
 	"github.com/relapse/relapse/reports"
@@ -48,7 +49,7 @@ Exit codes: 0 held, 1 regressed, 2 wrong call, 3 inconclusive, 4 error, 130 inte
 			if err != nil {
 				return err
 			}
-			work, err := settings.Prepare(list)
+			work, err := unlessInterrupted(cmd.Context(), func() (harness.Work, error) { return settings.Prepare(list) })
 			if err != nil {
 				return err
 			}
@@ -64,6 +65,17 @@ func run(ctx context.Context, settings *harness.Settings, work harness.Work, out
 	defer screen.close()
 	h := harness.New(settings, work)
 	h.Engine.Progress = screen.phase
+	if !settings.DryRun {
+		save := func(record reports.Run) error {
+			record.Version = currentVersion()
+			return reports.Write(settings.Out, record)
+		}
+		release, err := h.TakeOut(outdir.ThisProcess(), save)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
 	err := h.Open(ctx)
 	switch {
 	case errors.Is(err, world.ErrUsage):
@@ -80,9 +92,9 @@ func run(ctx context.Context, settings *harness.Settings, work harness.Work, out
 	case err != nil:
 		screen.status(err.Error())
 	default:
-		if err := reports.Write(settings.Out, h.Unfinished()); err != nil {
+		if err := h.Save(); err != nil {
 			h.Close(ctx)
-			return fmt.Errorf("--out: %w", err)
+			return err
 		}
 		h.RunAll(ctx, func(job engine.Job, result reports.Result) {
 			screen.finished(job, func() { fmt.Fprint(out, result.Text(screen.color)) })

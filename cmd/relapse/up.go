@@ -21,6 +21,7 @@ import (
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/atomicfile"
 	"github.com/relapse/relapse/internal/text/plaintext"
+	"github.com/relapse/relapse/internal/text/redact"
 	"github.com/relapse/relapse/internal/text/suggest"
 	"github.com/relapse/relapse/reports"
 )
@@ -50,9 +51,15 @@ Without a scenario, start an emulated Azure with a managed cluster of one pool.`
 			if err := settings.ReadEnvironment(flags); err != nil {
 				return err
 			}
-			list, err := upScenario(settings, flags, args, from)
+			list, failedArm, err := upScenario(settings, flags, args, from)
 			if err != nil {
 				return err
+			}
+			if !cmd.Flags().Changed("arm") {
+				arm = cmp.Or(failedArm, arm)
+			}
+			if failedArm != "" && arm == reports.Control && !flags.Changed("guard") && !flags.Changed("remedy") {
+				settings.Cure = scenario.Cure{}
 			}
 			work, err := settings.Prepare(list)
 			if err != nil {
@@ -61,7 +68,7 @@ Without a scenario, start an emulated Azure with a managed cluster of one pool.`
 			if len(work.Jobs) != 1 {
 				return fmt.Errorf("up opens one scenario in one region, and this names %d", len(work.Jobs))
 			}
-			if list[0].Canary() {
+			if list[0].Canary() || list[0].Control.None {
 				arm = reports.Guarded
 			} else if arm == reports.Control && settings.Cure != (scenario.Cure{}) {
 				return errors.New("the control arm has no cure; to play --guard or --remedy, add --arm guarded")
@@ -74,56 +81,71 @@ Without a scenario, start an emulated Azure with a managed cluster of one pool.`
 	}
 	cmd.Flags().AddFlagSet(flags)
 	cmd.Flags().StringVar(&envFile, "env-file", "", "write the world's export lines to this `file`, in place of standard output")
-	cmd.Flags().StringVar(&arm, "arm", reports.Control, "the arm to play: control or guarded")
+	cmd.Flags().StringVar(&arm, "arm", reports.Control, "the arm to play: control or guarded; with --from, the default is the one that failed")
 	cmd.Flags().StringVar(&from, "from", "", "take params, versions and seed from a result in this `run.json`: the worst that fits")
 	return cmd
 }
 
-func upScenario(settings *harness.Settings, flags *pflag.FlagSet, args []string, from string) ([]*scenario.Scenario, error) {
+// upScenario also returns the arm to reopen, if the scenario comes from a record.
+func upScenario(settings *harness.Settings, flags *pflag.FlagSet, args []string, from string) (list []*scenario.Scenario, arm string, err error) {
 	if from == "" && len(args) == 0 {
-		return library().Healthy()
+		list, err = library().Healthy()
+		return list, "", err
 	}
-	var list []*scenario.Scenario
-	var err error
 	if len(args) > 0 {
 		if list, err = library().Find(args...); err != nil || from == "" {
-			return list, err
+			return list, "", err
 		}
 	}
-	record, err := reports.Read(from)
-	if err != nil {
-		return nil, err
-	}
-	results := slices.DeleteFunc(record.Results, func(r reports.Result) bool {
-		return r.Verdict == reports.Skipped ||
-			list != nil && r.Scenario != list[0].Name ||
-			flags.Changed("region") && !slices.Contains(settings.Regions, r.Region) ||
-			flags.Changed("seed") && r.Seed != settings.Seed
+	result, err := worstResult(from, func(r reports.Result) bool {
+		return (list == nil || r.Scenario == list[0].Name) &&
+			(!flags.Changed("region") || slices.Contains(settings.Regions, r.Region)) &&
+			(!flags.Changed("seed") || r.Seed == settings.Seed)
 	})
-	if len(results) == 0 {
-		return nil, fmt.Errorf("%s holds no result that ran and fits the scenario, --region and --seed", from)
+	if err != nil {
+		return nil, "", err
 	}
-	rank := map[reports.Verdict]int{reports.Regressed: 0, reports.Inconclusive: 1, reports.Error: 2, reports.Held: 3}
-	result := slices.MinFunc(results, func(a, b reports.Result) int { return rank[a.Verdict] - rank[b.Verdict] })
 	if list == nil {
 		if list, err = library().Find(cmp.Or(result.Source, result.Scenario)); err != nil {
-			return nil, fmt.Errorf("%s: %w; name the scenario's file after up", from, err)
+			return nil, "", fmt.Errorf("%s: %w; name the scenario's file after up", from, err)
 		}
 	}
-	adopt(settings, flags, result)
 	fmt.Fprintf(os.Stderr, "reopening %s on %s, seed %d, which was %s\n", plaintext.Line(strings.TrimSpace(result.Scenario+" "+result.Region)), settings.Target, result.Seed, result.Verdict)
-	return list, nil
+	return list, armToReopen(result), adopt(settings, flags, result)
+}
+
+func worstResult(file string, fits func(reports.Result) bool) (reports.Result, error) {
+	record, err := reports.Read(file)
+	if err != nil {
+		return reports.Result{}, err
+	}
+	results := slices.DeleteFunc(record.Results, func(r reports.Result) bool { return r.Verdict == reports.Skipped || !fits(r) })
+	if len(results) == 0 {
+		return reports.Result{}, fmt.Errorf("%s holds no result that ran and fits the scenario, --region and --seed", file)
+	}
+	rank := map[reports.Verdict]int{reports.Regressed: 0, reports.Inconclusive: 1, reports.Error: 2, reports.Held: 3}
+	return slices.MinFunc(results, func(a, b reports.Result) int { return rank[a.Verdict] - rank[b.Verdict] }), nil
+}
+
+// armToReopen is the arm that failed, which older records name only by their verdict.
+func armToReopen(result reports.Result) string {
+	if result.Verdict == reports.Regressed {
+		return reports.Guarded
+	}
+	return cmp.Or(result.FailedArm, reports.Control)
 }
 
 // adopt takes a result's settings where no flag gives others. It leaves the
 // target alone: reopening a result must never create cloud resources unasked.
-func adopt(settings *harness.Settings, flags *pflag.FlagSet, result reports.Result) {
+func adopt(settings *harness.Settings, flags *pflag.FlagSet, result reports.Result) error {
 	settings.Seed = result.Seed
 	if result.Region != "" {
 		settings.Regions = []string{result.Region}
 	}
 	for name, value := range result.Params {
-		if _, given := settings.Set[name]; !given {
+		if _, given := settings.Set[name]; !given && strings.Contains(value, redact.Mask) {
+			fmt.Fprintf(os.Stderr, "the record does not hold the secret param %s, so it has its default; to change that, pass --set\n", plaintext.Line(name))
+		} else if !given {
 			_ = settings.Set.Set(name + "=" + value) // only a param with no name fails, and none can be used
 		}
 	}
@@ -132,35 +154,36 @@ func adopt(settings *harness.Settings, flags *pflag.FlagSet, result reports.Resu
 			settings.KubernetesVersion, _, _ = strings.Cut(strings.ReplaceAll(c.Version, "+", "-"), "-")
 		}
 	}
+	settings.Cure = scenario.Cure{Guard: cmp.Or(settings.Cure.Guard, result.Guard), Remedy: cmp.Or(settings.Cure.Remedy, result.Remedy)}
+	if strings.Contains(settings.Cure.Remedy, redact.Mask) {
+		return errors.New("the result's remedy holds a secret, which the record does not; pass --remedy again")
+	}
+	return nil
 }
 
 func up(ctx context.Context, settings *harness.Settings, work harness.Work, arm, envFile string, out io.Writer) error {
 	if envFile != "" {
-		// Scripts wait for this file, so one from an earlier world must go first.
-		if err := errors.Join(atomicfile.Write(envFile+".probe", nil, 0o600), os.Remove(envFile+".probe"), removeFile(envFile)); err != nil {
-			return fmt.Errorf("--env-file %s cannot be written: %w", envFile, err)
+		if err := prepareEnvFile(envFile); err != nil {
+			return err
 		}
-		defer os.Remove(envFile)
 	}
 	screen := newScreen(ctx, settings, 1)
 	defer screen.close()
 	h := harness.New(settings, work)
 	h.Engine.Progress, h.Engine.Out = screen.phase, filepath.Join(settings.Out, "up", h.Record().ID)
 	job := work.Jobs[0]
+	var written string
+	defer func() { removeEnvFile(envFile, written) }()
 	err := h.Open(ctx)
 	if err == nil {
 		err = h.Engine.Explore(ctx, job, arm, func(scene engine.Scene) error {
 			screen.finished(job, func() { describe(os.Stderr, scene, envFile) })
-			var exports strings.Builder
-			for _, pair := range scene.Env {
-				name, value, _ := strings.Cut(pair, "=")
-				fmt.Fprintf(&exports, "export %s=%s\n", name, shellescape.Quote(value))
-			}
+			written = exports(scene.Env)
 			if envFile == "" {
-				_, err := io.WriteString(out, exports.String())
+				_, err := io.WriteString(out, written)
 				return err
 			}
-			return atomicfile.Write(envFile, []byte(exports.String()), 0o600)
+			return atomicfile.Write(envFile, []byte(written), 0o600)
 		})
 	}
 	for _, left := range h.Close(ctx).Errors {
@@ -175,18 +198,6 @@ func up(ctx context.Context, settings *harness.Settings, work harness.Work, arm,
 		return exitWith(exitError, err)
 	}
 	return exitWith(exitInterrupted, nil)
-}
-
-// removeFile removes a file if it is there, and never a folder.
-func removeFile(path string) error {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return nil
-	}
-	if !info.Mode().IsRegular() {
-		return errors.New("it is not a plain file")
-	}
-	return os.Remove(path)
 }
 
 func describe(w io.Writer, scene engine.Scene, envFile string) {

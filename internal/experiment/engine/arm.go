@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -26,6 +25,7 @@ type arm struct {
 	job    Job
 	record reports.Arm
 	events *eventLog
+	files  *armFiles
 	region string
 
 	// control is the other arm, for the guarded arm of a controlled job.
@@ -34,6 +34,10 @@ type arm struct {
 	judged       chan struct{}
 	timeToDamage time.Duration
 	runaways     []observe.Selection
+	// inForce is the faults that have yet to show that they hit something.
+	inForce []step.Hit
+	// notes are for the result.
+	notes []string
 	// stay, if set, is called between the judging and the clean-up.
 	stay func(ctx context.Context) error
 
@@ -62,7 +66,10 @@ func (a *arm) run(parent context.Context) {
 		a.err = errInterrupted
 		return
 	}
-	if a.events, a.err = openEventLog(a.dir(), &a.engine.Secrets); a.err != nil {
+	if a.files, a.err = openArmFiles(a.dir(), &a.engine.Secrets); a.err != nil {
+		return
+	}
+	if a.events, a.err = openEventLog(a.files); a.err != nil {
 		return
 	}
 	defer func() {
@@ -125,24 +132,4 @@ func (a *arm) cleanUp(parent context.Context, endBackground func()) error {
 		return fmt.Errorf("clean-up: %w", err)
 	}
 	return nil
-}
-
-// saveEvidence cannot change a verdict: the world may be past reading.
-func (a *arm) saveEvidence(ctx context.Context) {
-	if a.engine.KeepFailed {
-		if err := a.pauseRunaway(ctx); err != nil {
-			a.handle.Logf("the runaway goes on in the kept world: %v", err)
-		}
-	}
-	if a.engine.Dump == nil {
-		return
-	}
-	dir := filepath.Join(a.dir(), "dump")
-	err := os.MkdirAll(dir, 0o755)
-	if err == nil {
-		err = a.engine.Dump(ctx, a.world, dir, &a.engine.Secrets)
-	}
-	if err != nil {
-		a.handle.Logf("the dump is incomplete: %v", err)
-	}
 }

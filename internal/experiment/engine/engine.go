@@ -6,7 +6,9 @@ package engine
 import (
 	"context"
 	"fmt"
+	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/relapse/relapse/internal/experiment/scenario"
@@ -29,14 +31,18 @@ type Engine struct {
 	// KeepFailed says that the target keeps the world of a failed arm.
 	KeepFailed bool
 	// Dump saves the state of a world in which an arm went wrong.
-	Dump func(ctx context.Context, w *world.World, dir string, secrets *redact.Set) error
+	Dump func(ctx context.Context, w *world.World, create func(name string) (io.WriteCloser, error)) error
 	// Progress hears when an arm enters a phase.
 	Progress func(job Job, arm, phase string)
 	// Secrets is what must reach no output.
 	Secrets redact.Set
 
 	// clusters holds a *sync.RWMutex for each cluster of a shared target.
-	clusters sync.Map
+	clusters   sync.Map
+	prefixOnce sync.Once
+	prefix     string
+	// arms counts the namespaces that have been named.
+	arms atomic.Int64
 }
 
 // Job is one repetition of one scenario in one region.
@@ -78,7 +84,7 @@ func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
 	guarded := e.newArm(job, reports.Guarded)
 	arms := []*arm{guarded}
 	var control *armResult
-	if e.Control && !s.Canary() {
+	if e.Control && !s.Canary() && !s.Control.None {
 		guarded.control = e.newArm(job, reports.Control)
 		arms, control = []*arm{guarded.control, guarded}, &guarded.control.armResult
 		result.Controlled = true
@@ -94,15 +100,19 @@ func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
 
 	for _, a := range arms {
 		result.Arms = append(result.Arms, a.record)
+		result.Notes = append(result.Notes, a.notes...)
 	}
 	result.Components = append(result.Components, guarded.record.Components...)
 	if result.Region == "" && e.Target.Traits().UserOwned {
 		result.Region = guarded.region
 	}
 	result.Verdict, result.Reason = judge(control, &guarded.armResult)
+	result.FailedArm = failedArm(result.Verdict, control, &guarded.armResult)
 	result.Seconds = time.Since(result.StartedAt).Round(time.Millisecond).Seconds()
-	e.redact(&result)
-	return result
+	if err := e.RedactFiles(result); err != nil {
+		result.Notes = append(result.Notes, err.Error())
+	}
+	return e.RedactResult(result)
 }
 
 // Lacks says why the target cannot run a scenario, or "" if it can.
@@ -114,41 +124,3 @@ func (e *Engine) Lacks(s *scenario.Scenario) string {
 	}
 	return ""
 }
-
-// redact runs last, when every secret of the job is known.
-func (e *Engine) redact(r *reports.Result) {
-	texts := []*string{&r.Reason}
-	for _, a := range r.Arms {
-		for i := range a.Events {
-			texts = append(texts, &a.Events[i].Text)
-		}
-		for i := range a.Checks {
-			texts = append(texts, &a.Checks[i].Saw)
-			if change := a.Checks[i].Change; change != nil {
-				texts = append(texts, &change.Before, &change.After)
-			}
-		}
-	}
-	for _, text := range texts {
-		*text = e.Secrets.String(*text)
-	}
-	for name, value := range r.Params {
-		r.Params[name] = e.Secrets.String(value)
-	}
-}
-
-// Redacted returns err with its text masked.
-func (e *Engine) Redacted(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &redacted{err, e.Secrets.String(err.Error())}
-}
-
-type redacted struct {
-	cause error
-	text  string
-}
-
-func (r *redacted) Error() string { return r.text }
-func (r *redacted) Unwrap() error { return r.cause }

@@ -8,9 +8,6 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -26,33 +23,27 @@ const (
 	maxEventText = 500
 )
 
-// eventLog is an arm's events, phases and logs.
+// eventLog is an arm's events and phases.
 type eventLog struct {
-	dir     string
 	began   time.Time
 	secrets *redact.Set
 
 	mu       sync.Mutex
-	file     *os.File // nil in a blank eventLog, and once closed
+	file     io.WriteCloser // nil in a log that discards, and once closed
 	buffer   *bufio.Writer
 	timeline []reports.Event
 	counts   map[reports.EventKind]int
 	phases   []reports.Phase
 }
 
-// discardingEventLog keeps nothing.
 func discardingEventLog() *eventLog { return &eventLog{began: time.Now()} }
 
-func openEventLog(dir string, secrets *redact.Set) (*eventLog, error) {
-	// What an earlier run left here must not pass for this one's evidence.
-	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755)); err != nil {
-		return nil, err
-	}
-	file, err := os.Create(filepath.Join(dir, "events.jsonl"))
+func openEventLog(files *armFiles) (*eventLog, error) {
+	file, err := files.open(eventsFile)
 	if err != nil {
 		return nil, err
 	}
-	return &eventLog{dir: dir, began: time.Now(), secrets: secrets, file: file, buffer: bufio.NewWriter(file), counts: map[reports.EventKind]int{}}, nil
+	return &eventLog{began: time.Now(), secrets: files.secrets, file: file, buffer: bufio.NewWriter(file), counts: map[reports.EventKind]int{}}, nil
 }
 
 func (d *eventLog) now() float64 { return time.Since(d.began).Round(time.Millisecond).Seconds() }
@@ -95,24 +86,6 @@ func (d *eventLog) endPhase() {
 	if d.file != nil {
 		_ = d.buffer.Flush() // as in add
 	}
-}
-
-func (d *eventLog) log(name string) (io.WriteCloser, error) {
-	if d.dir == "" {
-		return os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-	}
-	if filepath.Ext(name) == "" || !strings.ContainsRune(name, '/') {
-		name = strings.TrimSuffix(name, ".log") + ".log"
-	}
-	path := filepath.Join(d.dir, filepath.Clean("/"+name))
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
-	if err != nil {
-		return nil, err
-	}
-	return d.secrets.Writer(file), nil
 }
 
 func (d *eventLog) close(into *reports.Arm) error {

@@ -79,7 +79,7 @@ func TestWhatNeverHolds(t *testing.T) {
 		"an object that lasts one write":       {"exercise: [{apply: OTHER}, {delete: {of: {apiVersion: v1, kind: ConfigMap, name: other}}}]\nexpect: [{name: none, always: {of: {apiVersion: v1, kind: ConfigMap, name: other}, all: size(objects) == 0}}]", regressed, "1 ConfigMap: other"},
 		"a change that oldObject shows":        {"exercise: [BREAK]\nexpect: [{name: x, always: {of: SETTINGS, each: oldObject == null || oldObject.data == object.data}}]", regressed, "broke"},
 		"a state that heals and breaks again":  {"fault: [BREAK]\nremedy: [HEAL, {wait: {of: SETTINGS, GOLD}}, BREAK]" + eventuallyGold, regressed, `"gold" broke`},
-		"no cure at all":                       {"fault: [BREAK]" + alwaysGold, regressed, "false for 1 ConfigMap"},
+		"no cure at all":                       {"fault: [BREAK]" + alwaysGold, regressed, `data.tier is "lead"`},
 		"a guard that denies everything":       {policy("'*'") + "fault: [BREAK]" + alwaysGold + "keep: [{name: other, admits: OTHER}]", regressed, "hands off"},
 		"a guard that refuses legitimate work": {policy("'*'") + "fault: [BREAK]\nexercise: [{apply: OTHER}]" + alwaysGold, regressed, "legitimate work was refused"},
 		"legitimate work that never ends":      {"exercise: [{wait: {of: NOTHING, all: size(objects) == 1, within: 200ms}}]" + alwaysGold, regressed, "did not go through"},

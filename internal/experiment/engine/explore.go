@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
@@ -37,7 +36,7 @@ func (e *Engine) Explore(ctx context.Context, job Job, armName string, ready fun
 			return fmt.Errorf("pause the runaway: %w", err)
 		}
 		w := a.world
-		scene := Scene{Env: append(slices.Clone(w.Env), "RELAPSE_NAMESPACE="+a.handle.NamespaceName()), Checks: a.checks, Components: w.Components}
+		scene := Scene{Env: a.handle.Env(), Checks: e.RedactResult(reports.Result{Arms: []reports.Arm{a.record}}).Arms[0].Checks, Components: w.Components}
 		if len(a.runaways) > 0 {
 			scene.PausePolicy = a.pausePolicyName()
 		}
@@ -49,5 +48,5 @@ func (e *Engine) Explore(ctx context.Context, job Job, armName string, ready fun
 		return nil
 	}
 	a.run(ctx)
-	return e.Redacted(a.err)
+	return e.Redacted(errors.Join(a.err, e.RedactFiles(reports.Result{Arms: []reports.Arm{a.record}})))
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -56,13 +58,22 @@ func (a *arm) provision(ctx context.Context, fail func(error)) (release func(), 
 	return turn.Unlock, nil
 }
 
+// runPrefix begins the namespace of every arm of this engine.
+func (e *Engine) runPrefix() string {
+	e.prefixOnce.Do(func() { e.prefix = "relapse-" + rand.String(5) })
+	return e.prefix
+}
+
 // open provisions a world and binds the scenario to it.
 func (a *arm) open(ctx context.Context, fail func(error), readOnly bool) error {
 	e, s := a.engine, a.job.Scenario
 	request := world.Request{
-		Scenario: s.Name, Namespace: "relapse-" + rand.String(10), Needs: s.Needs, Params: a.params(),
+		Scenario: s.Name, Namespace: fmt.Sprintf("%s%05s", e.runPrefix(), strconv.FormatInt(e.arms.Add(1), 36)), Needs: s.Needs, Params: a.params(),
 		Region: a.job.Region, Seed: a.job.Seed, ReadOnly: readOnly,
-		Log: a.events.log, Event: a.events.add, AzureCall: a.events.azureCall, AddSecret: e.Secrets.Add, Fail: fail,
+		Log: a.files.log, Event: a.events.add, AzureCall: a.events.azureCall, AddSecret: e.Secrets.Add, Fail: fail,
+	}
+	for name, value := range request.Params {
+		e.Secrets.AddNamed(name, value)
 	}
 	w, err := e.Target.Provision(ctx, request)
 	if err != nil {
@@ -77,7 +88,7 @@ func (a *arm) open(ctx context.Context, fail func(error), readOnly bool) error {
 	a.world = w
 	a.handle = step.NewArm(step.Config{
 		World: w, Request: request, Timing: world.Timing{Intervals: e.Target.Traits().Intervals, Scale: e.TimeScale},
-		Began: a.events.began, Secrets: &e.Secrets, Context: cmp.Or(a.background, ctx), Dir: sync.OnceValues(a.unpack),
+		RunPrefix: e.runPrefix(), Secrets: &e.Secrets, Context: cmp.Or(a.background, ctx), Dir: sync.OnceValues(a.unpack),
 	})
 	if a.script, err = s.Bind(request.Params, place, a.guarded()); err != nil {
 		return errors.Join(err, w.Close(context.WithoutCancel(ctx), false))

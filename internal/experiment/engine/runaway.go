@@ -9,6 +9,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/kube/liveness"
 	"github.com/relapse/relapse/internal/target/world"
 )
@@ -26,7 +27,7 @@ func (a *arm) pauseRunaway(ctx context.Context) error {
 	policy.Spec.MatchConstraints = &admissionv1.MatchResources{}
 	var covered []string
 	for _, selection := range a.runaways {
-		resource, err := selection.Resource(ctx, a.handle)
+		resource, err := selection.Resource(ctx, step.Scope(a.handle))
 		if err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/kube/liveness"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/plaintext"
@@ -35,6 +36,7 @@ type stepResult struct {
 	excused bool
 	// idle is the step's own account of why it changed nothing.
 	idle step.NoEffect
+	step.Report
 }
 
 func (a *arm) steps(ctx context.Context, phase string, steps []scenario.Step) error {
@@ -42,9 +44,11 @@ func (a *arm) steps(ctx context.Context, phase string, steps []scenario.Step) er
 		a.enter(phase)
 	}
 	for i, s := range steps {
-		if done := a.do(ctx, phase, i, s); done.err != nil && !done.excused {
+		done := a.do(ctx, phase, i, s)
+		if done.err != nil && !done.excused {
 			return done.err
 		}
+		a.awaitRequired(done.Hits)
 	}
 	return nil
 }
@@ -57,17 +61,22 @@ func (a *arm) do(ctx context.Context, phase string, index int, s scenario.Step) 
 	}
 	a.events.add(kind, done.name)
 	err := recoverPanic(func() error { return a.perform(ctx, s, &done) })
+	done.Report = step.TakeReport(a.handle)
 	if errors.As(err, &done.idle) {
 		a.events.add(reports.EventNote, s.Kind+" "+string(done.idle))
 		return done
 	}
-	outcome := "changed " + observe.Enumerate(done.changed)
+	outcome := "changed " + plaintext.Enumerate(done.changed)
 	if err != nil {
 		done.excused = slices.ContainsFunc(codes(err), func(code string) bool {
 			return slices.ContainsFunc(s.MayFail, func(named string) bool { return strings.EqualFold(named, code) })
 		})
 		done.err = fmt.Errorf("%s: %w", done.name, azure.Explain(err))
 		outcome = "failed: " + azure.Explain(err).Error()
+	}
+	if done.excused {
+		outcome = "failed in a way that mayFail allows: " + azure.Explain(err).Error()
+		a.notes = append(a.notes, fmt.Sprintf("%s arm: %s %s", a.record.Name, done.name, plaintext.Cap(plaintext.Line(a.engine.Secrets.String(outcome)), maxEventText)))
 	}
 	if err != nil || len(done.changed) > 0 {
 		a.events.add(reports.EventNote, s.Kind+" "+outcome)
@@ -91,6 +100,7 @@ func (a *arm) perform(ctx context.Context, s scenario.Step, done *stepResult) er
 		return err
 	}
 	done.acts = len(changes) > 0
+	step.TakeReport(a.handle) // what planning selected is not the step's effect
 	if !slices.ContainsFunc(changes, func(c step.Change) bool { return c.ClusterWide }) {
 		done.changed, err = action.Do(ctx, a.handle)
 		return err
@@ -124,6 +134,12 @@ func codes(err error) []string {
 	}
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		names = append(names, string(status.ErrStatus.Reason), strconv.Itoa(int(status.ErrStatus.Code)))
+	}
+	switch kube.RefusalOf(err) {
+	case kube.PolicyError:
+		names = append(names, "PolicyError")
+	case kube.WebhookUnavailable:
+		names = append(names, "WebhookUnavailable")
 	}
 	if exit, ok := errors.AsType[*child.ExitError](err); ok {
 		names = append(names, strconv.Itoa(exit.Code))

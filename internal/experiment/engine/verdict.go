@@ -17,6 +17,8 @@ type armResult struct {
 	missed string
 	// harm says how legitimate work was refused.
 	harm string
+	// unexercised names a step of the exercise that selected nothing.
+	unexercised string
 	// err is a failure of the target, a step or the clean-up.
 	err error
 }
@@ -37,7 +39,7 @@ func judge(control, guarded *armResult) (reports.Verdict, string) {
 	} else if control != nil && control.err != nil {
 		failure = "control arm: " + control.err.Error()
 	}
-	// What Azure would not give says nothing of the cure, whatever broke for want of it.
+	// A quota or throttling error can break checks by itself, so report an error and not a regression.
 	if why := guarded.regression(); why != "" && !azure.IsCapacityError(guarded.err) {
 		if failure != "" {
 			why += "; also, " + failure
@@ -58,6 +60,17 @@ func judge(control, guarded *armResult) (reports.Verdict, string) {
 	return reports.Held, ""
 }
 
+// failedArm names the arm that a verdict's reason is about.
+func failedArm(verdict reports.Verdict, control, guarded *armResult) string {
+	switch {
+	case verdict == reports.Held:
+		return ""
+	case verdict != reports.Regressed && guarded.err == nil && control != nil && control.failed(reports.Control):
+		return reports.Control
+	}
+	return reports.Guarded
+}
+
 func (t *armResult) regression() string {
 	if len(t.unhealthy) > 0 {
 		return ""
@@ -76,6 +89,8 @@ func (t *armResult) doubt(arm string, want reports.State) string {
 		return fmt.Sprintf("the baseline of the %s arm was not healthy: %q saw %s", arm, t.unhealthy[0].Name, t.unhealthy[0].Saw)
 	case t.missed != "":
 		return fmt.Sprintf("the fault did not land in the %s arm: %s", arm, t.missed)
+	case t.unexercised != "":
+		return "the exercise proves nothing: " + t.unexercised
 	case len(t.checks) == 0:
 		return fmt.Sprintf("the %s arm checked nothing", arm)
 	case other && c.State == reports.StateHeld:

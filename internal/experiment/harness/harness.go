@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/relapse/relapse/internal/experiment/engine"
+	"github.com/relapse/relapse/internal/results/outdir"
 	"github.com/relapse/relapse/internal/target"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
@@ -26,6 +27,8 @@ type Harness struct {
 	Engine   *engine.Engine
 	settings *Settings
 	work     Work
+	save     func(reports.Run) error
+	saves    checkpoints
 
 	mu     sync.Mutex
 	record reports.Run
@@ -39,12 +42,41 @@ func New(s *Settings, work Work) *Harness {
 		Meta: map[string]string{}, Shard: work.Shard, Results: []reports.Result{},
 	}}
 	h.Engine = &engine.Engine{Out: s.Out, TimeScale: s.TimeScale, KeepFailed: s.KeepFailed, Dump: dump, Regional: !s.borrowed() && s.Target == "aks"}
-	h.Engine.Secrets.Add(s.ARMToken)
-	for key, value := range s.Meta {
-		h.record.Meta[key] = h.Engine.Secrets.String(value)
-	}
+	h.learnSecrets()
 	return h
 }
+
+// TakeOut locks the --out folder for owner until release. From then on save, if
+// set, is given the unfinished record after each result.
+func (h *Harness) TakeOut(owner outdir.Owner, save func(reports.Run) error) (release func(), err error) {
+	if release, err = outdir.Lock(h.settings.Out, owner); err == nil && save != nil {
+		if err = outdir.CheckReports(h.settings.Out); err != nil {
+			release()
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--out: %w", err)
+	}
+	h.save = save
+	return release, nil
+}
+
+// Save writes the record so far, marked as interrupted. Call it before any job
+// starts: if the process is killed, an older run's results must not pass for its own.
+func (h *Harness) Save() error {
+	if h.save == nil {
+		return nil
+	}
+	record := h.Record()
+	record.Interrupted = true
+	if err := h.save(record); err != nil {
+		return fmt.Errorf("--out: %w", err)
+	}
+	return nil
+}
+
+// checkpoint drops the error, which the final write will meet again and report.
+func (h *Harness) checkpoint() { _ = h.Save() }
 
 // Open connects to the target, and gets the user's consent where the work needs
 // it. An error that wraps world.ErrUsage is a wrong call; after any other, each
@@ -66,11 +98,14 @@ func (h *Harness) Open(ctx context.Context) error {
 func (h *Harness) open(ctx context.Context) error {
 	config := h.settings.Config
 	config.RunID = h.record.ID
-	if config.Status == nil {
-		config.Status = func(string) {}
+	config.Status = func(text string) {
+		if h.settings.Status != nil {
+			h.settings.Status(h.Engine.Secrets.String(text))
+		}
 	}
 	ask := config.Confirm
 	config.Confirm = func(plan string) error {
+		plan = h.Engine.Secrets.String(plan)
 		switch {
 		case h.settings.Yes:
 			config.Status(plan)
@@ -131,13 +166,16 @@ func (h *Harness) confirmClusterWide(ctx context.Context, confirm func(plan stri
 func (h *Harness) Run(ctx context.Context, job engine.Job) reports.Result {
 	result := h.Engine.Run(ctx, job)
 	result.Target = h.settings.Target
-	result.Rerun = h.Engine.Secrets.String(h.settings.command("run", job))
+	result.Guard, result.Remedy = h.settings.Cure.Guard, h.settings.Cure.Remedy
+	result.Rerun = h.settings.command("run", job, "")
 	if !h.Engine.Target.Traits().UserOwned {
-		result.Explore = h.Engine.Secrets.String(h.settings.command("up", job))
+		result.Explore = h.settings.command("up", job, result.FailedArm)
 	}
+	result = h.Engine.RedactResult(result)
 	h.mu.Lock()
-	defer h.mu.Unlock()
 	h.record.Results = append(h.record.Results, result)
+	h.mu.Unlock()
+	h.saves.request(h.checkpoint)
 	return result
 }
 
@@ -162,23 +200,17 @@ func (h *Harness) RunAll(ctx context.Context, finished func(engine.Job, reports.
 // Record returns the run so far.
 func (h *Harness) Record() reports.Run {
 	h.mu.Lock()
-	defer h.mu.Unlock()
 	record := h.record
 	record.Results = slices.Clone(record.Results)
-	return record
-}
-
-// Unfinished is the record to write before any job starts: if the process is
-// killed, an older run's results must not pass for its own.
-func (h *Harness) Unfinished() reports.Run {
-	record := h.Record()
-	record.Interrupted = true
-	return record
+	h.mu.Unlock()
+	return h.redacted(record)
 }
 
 // Close takes the target down, to the end even after an interrupt, and returns
 // the finished record.
 func (h *Harness) Close(ctx context.Context) reports.Run {
+	// Closing the target can take minutes, which a cancelled job does not have.
+	h.saves.close(h.checkpoint)
 	var err error
 	if h.Engine.Target != nil {
 		err = h.Engine.Target.Close(context.WithoutCancel(ctx))
@@ -187,6 +219,12 @@ func (h *Harness) Close(ctx context.Context) reports.Run {
 	record.Interrupted = ctx.Err() != nil
 	if err != nil {
 		record.Errors = []string{h.Engine.Secrets.String("clean-up: " + err.Error())}
+	}
+	// A later job may have shown that something in an earlier one's logs is a secret.
+	for _, result := range record.Results[:max(len(record.Results)-1, 0)] {
+		if err := h.Engine.RedactFiles(result); err != nil {
+			record.Errors = append(record.Errors, err.Error())
+		}
 	}
 	return record
 }

@@ -131,6 +131,8 @@ func (s *Settings) validate() error {
 		return suggest.Unknown("value of --control", s.Control, controls)
 	case s.Repeat < 1 || s.Parallel < 1:
 		return errors.New("--repeat and --parallel must be at least 1")
+	case s.Repeat > maxRepeat:
+		return fmt.Errorf("--repeat %d is above the limit of %d", s.Repeat, maxRepeat)
 	case !(s.TimeScale > 0 && s.TimeScale <= 1000):
 		return errors.New("--time-scale must be above 0, and at most 1000")
 	case s.Out == "":

@@ -14,6 +14,7 @@ import (
 	"github.com/relapse/relapse/internal/experiment/engine"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/target/world"
+	"github.com/relapse/relapse/internal/text/redact"
 	"github.com/relapse/relapse/internal/text/suggest"
 	"github.com/relapse/relapse/reports"
 )
@@ -23,6 +24,12 @@ type Work struct {
 	Jobs  []engine.Job
 	Shard *reports.Shard
 }
+
+// The limits of a run, whose record is held in memory.
+const (
+	maxRepeat = 100_000
+	maxJobs   = 1_000_000
+)
 
 // ErrNoMatch says that a filter has left nothing to run.
 var ErrNoMatch = errors.New("matches no scenario")
@@ -48,6 +55,9 @@ func (s *Settings) Prepare(list []*scenario.Scenario) (Work, error) {
 	regions := s.Regions
 	if len(regions) == 0 {
 		regions = []string{""}
+	}
+	if jobs := len(list) * len(regions) * s.Repeat; jobs > maxJobs {
+		return Work{}, fmt.Errorf("this run would have %d results, and the limit is %d; lower --repeat", jobs, maxJobs)
 	}
 	var work Work
 	plan := sha256.New()
@@ -107,8 +117,8 @@ func (s *Settings) choose(list []*scenario.Scenario) ([]*scenario.Scenario, erro
 
 func lastLine(text string) string { return text[strings.LastIndexByte(text, '\n')+1:] }
 
-// command words the call of relapse that plays a job again.
-func (s *Settings) command(verb string, job engine.Job) string {
+// command words the call of relapse that plays a job again, or for `up` one arm of it.
+func (s *Settings) command(verb string, job engine.Job, arm string) string {
 	sc := job.Scenario
 	words := []string{"relapse", verb, sc.Name}
 	if sc.Source != "" {
@@ -133,12 +143,20 @@ func (s *Settings) command(verb string, job engine.Job) string {
 	add("region", job.Region, "")
 	for _, name := range sc.ParamNames() {
 		if value, set := s.Set[name]; set {
+			if redact.NameSaysSecret(name) {
+				value = redact.Mask
+			}
 			add("set", name+"="+value, "")
 		}
 	}
-	if verb == "run" {
+	if arm == reports.Guarded && !sc.Canary() {
+		add("arm", arm, "")
+	}
+	if verb == "run" || arm == reports.Guarded {
 		add("guard", s.Cure.Guard, "")
 		add("remedy", s.Cure.Remedy, "")
+	}
+	if verb == "run" {
 		add("control", s.Control, "auto")
 	}
 	add("time-scale", fmt.Sprint(s.TimeScale), "1")

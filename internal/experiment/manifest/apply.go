@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/target/world"
 )
 
@@ -21,27 +20,27 @@ const FieldManager = "relapse"
 
 // Client returns the client for an object. One that names no namespace gets
 // the arm's, which is made if need be.
-func Client(ctx context.Context, arm *step.Arm, object *unstructured.Unstructured) (dynamic.ResourceInterface, error) {
-	resource, err := step.Kube(arm).Find(ctx, object.GroupVersionKind())
+func Client(ctx context.Context, scope world.Scope, object *unstructured.Unstructured) (dynamic.ResourceInterface, error) {
+	resource, err := scope.Kube.Find(ctx, object.GroupVersionKind())
 	if err != nil {
 		return nil, err
 	}
-	step.Secrets(arm).Object(object.Object)
+	scope.Secrets.Object(object.Object)
 	switch namespace := object.GetNamespace(); {
 	case !resource.Namespaced:
 		object.SetNamespace("")
-	case namespace == "" || namespace == arm.NamespaceName():
-		if namespace, err = arm.Namespace(ctx); err != nil {
+	case namespace == "" || namespace == scope.Namespace:
+		if namespace, err = scope.MakeNamespace(ctx); err != nil {
 			return nil, err
 		}
 		object.SetNamespace(namespace)
 	}
-	return step.Kube(arm).In(resource, object.GetNamespace()), nil
+	return scope.Kube.In(resource, object.GetNamespace()), nil
 }
 
 // Write applies an object on the server's side, or creates one whose name is
 // generated.
-func Write(ctx context.Context, arm *step.Arm, client dynamic.ResourceInterface, object *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, error) {
+func Write(ctx context.Context, scope world.Scope, client dynamic.ResourceInterface, object *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, error) {
 	var dry []string
 	if dryRun {
 		dry = []string{metav1.DryRunAll}
@@ -53,7 +52,7 @@ func Write(ctx context.Context, arm *step.Arm, client dynamic.ResourceInterface,
 
 	var written *unstructured.Unstructured
 	var err error
-	patience := arm.Duration(world.CloudOperation)
+	patience := scope.Timing.Of(world.CloudOperation)
 	waitErr := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true, func(context.Context) (bool, error) {
 		if object.GetName() == "" {
 			written, err = client.Create(ctx, object, metav1.CreateOptions{DryRun: dry, FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict})
@@ -72,7 +71,7 @@ func Write(ctx context.Context, arm *step.Arm, client dynamic.ResourceInterface,
 }
 
 // namespaceUnready recognises the refusals that last only until the controller
-// manager has furnished a new namespace or counted a new quota.
+// manager has made a new namespace's service account, or counted a new quota.
 func namespaceUnready(err error) bool {
 	return apierrors.IsForbidden(err) &&
 		(strings.Contains(err.Error(), `serviceaccount "default" not found`) || strings.Contains(err.Error(), "status unknown for quota"))

@@ -1,8 +1,9 @@
-// Package observe watches an arm's world and judges what it sees.
+// Package observe holds the checks of a scenario file, and watches an arm's world
+// for them.
 //
-// Feeds turn watches and ARM polls into changes of a view. A judge is a state
-// machine over those changes and the clock, with no I/O of its own. The
-// Observer joins the two and decides when an arm has been watched long enough.
+// Feeds turn watches and polls into the entries of a history. Package judge
+// decides the checks from that history alone. The Observer joins the two, saves
+// the history, and knows when an arm has been watched long enough.
 package observe
 
 import (
@@ -11,6 +12,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/relapse/relapse/internal/experiment/judge"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/yamlfile"
 )
@@ -61,6 +63,26 @@ func (c *Claim) Selections() []Selection {
 	return nil
 }
 
+// rule words the claim for the judge, less its name and sources.
+func (c *Claim) rule(timing world.Timing) judge.Rule {
+	switch {
+	case c.Always != nil:
+		return judge.Rule{Kind: judge.Always, Expression: c.Always.program, MayBeEmpty: c.Always.MayBeEmpty, For: timing.Of(c.Always.For.Or(defaultFor))}
+	case c.Eventually != nil:
+		e := c.Eventually
+		return judge.Rule{
+			Kind: judge.Eventually, Expression: e.program, MayBeEmpty: e.MayBeEmpty,
+			Within: timing.Of(e.Within.Or(defaultWithin)), For: timing.Of(e.For), Baseline: e.Baseline == nil || *e.Baseline,
+		}
+	case c.Preserved != nil:
+		return judge.Rule{Kind: judge.Preserved, Expression: c.Preserved.program, For: timing.Of(c.Preserved.For.Or(defaultFor))}
+	case c.Settles != nil:
+		s := c.Settles
+		return judge.Rule{Kind: judge.Settles, Expression: s.program, Within: timing.Of(s.Within.Or(defaultWithin)), For: timing.Of(s.For.Or(defaultFor))}
+	}
+	return judge.Rule{Kind: judge.DryRun}
+}
+
 // DryRuns says whether the claim sends requests through admission, for which
 // it needs the right to write.
 func (c *Claim) DryRuns() bool { return c.Admits != nil || c.Denies != nil }
@@ -69,15 +91,18 @@ func (c *Claim) DryRuns() bool { return c.Admits != nil || c.Denies != nil }
 type Predicate struct {
 	// Of is what is judged.
 	Of Selection `json:"of"`
+	// MayBeEmpty lets the check hold though a selection that it ranges over never
+	// had an object. Without it such a check is blind, unless it broke in the control.
+	MayBeEmpty bool `json:"mayBeEmpty,omitempty"`
 	// Each is CEL over `object`, and must be true of every one. `oldObject` is
 	// its previous version, or null.
 	Each string `json:"each,omitempty"`
-	// All is CEL over `objects`, which may be empty.
+	// All is CEL over `objects`, the whole selection.
 	All string `json:"all,omitempty"`
 	// With names further selections, each a list in the expression.
 	With map[string]Selection `json:"with,omitempty"`
 
-	program *expression
+	program *judge.Expression
 }
 
 // Validate compiles the expression.
@@ -89,15 +114,15 @@ func (p *Predicate) Validate() (err error) {
 		return errors.New(`give either "each" or "all"`)
 	}
 	for _, name := range p.withNames() {
-		if !isFreeName(name) {
+		if !judge.IsFreeName(name) {
 			return yamlfile.InField("with", fmt.Errorf("%q cannot name a selection in CEL; use a plain word such as pools", name))
 		}
 	}
 	if p.Each != "" {
-		p.program, err = compile(p.Each, overObject, p.withNames(), true)
+		p.program, err = judge.CEL{Text: p.Each, With: p.withNames()}.Compile()
 		return yamlfile.InField("each", err)
 	}
-	p.program, err = compile(p.All, overObjects, p.withNames(), true)
+	p.program, err = judge.CEL{Text: p.All, All: true, With: p.withNames()}.Compile()
 	return yamlfile.InField("all", err)
 }
 
@@ -126,6 +151,9 @@ type Condition struct {
 	Within world.Duration `json:"within,omitempty"`
 	// For is how long it must then stay true. The default is no time.
 	For world.Duration `json:"for,omitempty"`
+	// Baseline is false for something that is to get done, and so is not true
+	// before the fault. The default is true.
+	Baseline *bool `json:"baseline,omitempty"`
 }
 
 // Preserved holds if each object that was selected before the fault stays, and
@@ -138,12 +166,12 @@ type Preserved struct {
 	// For is how long to watch after the last step. The default is 2s.
 	For world.Duration `json:"for,omitempty"`
 
-	program *expression
+	program *judge.Expression
 }
 
 // Validate compiles the expression.
 func (p *Preserved) Validate() (err error) {
-	p.program, err = compile(p.Value, overObject, nil, false)
+	p.program, err = judge.CEL{Text: p.Value, AnyValue: true}.Compile()
 	return yamlfile.InField("value", err)
 }
 
@@ -159,13 +187,13 @@ type Settles struct {
 	// For is how long the rest must last. The default is 2s.
 	For world.Duration `json:"for,omitempty"`
 
-	program *expression
+	program *judge.Expression
 }
 
 // Validate compiles the expression.
 func (s *Settles) Validate() (err error) {
 	if s.Value != "" {
-		s.program, err = compile(s.Value, overObject, nil, false)
+		s.program, err = judge.CEL{Text: s.Value, AnyValue: true}.Compile()
 	}
 	return yamlfile.InField("value", err)
 }

@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/relapse/relapse/internal/experiment/manifest"
-	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/yamlfile"
 	"github.com/relapse/relapse/reports"
 )
@@ -40,63 +39,67 @@ func (d *Denies) Validate() (err error) {
 	return yamlfile.InField("message", err)
 }
 
-// dryRunJudge holds the answer of the API server, asked after the last step.
-type dryRunJudge struct {
-	answer      standing
-	evaluations int
+// answer is what one dry run shows.
+type answer struct {
+	state        reports.State
+	what, detail string
 }
 
-func (*dryRunJudge) begin(time.Time)                    {}
-func (*dryRunJudge) observe(time.Time, *view, []change) {}
-func (j *dryRunJudge) tally() (int, string, int)        { return j.evaluations, "", 0 }
-func (j *dryRunJudge) standing(stepsEnded time.Time) standing {
-	return j.answer.until(stepsEnded)
-}
-
-func (c *Claim) dryRun(ctx context.Context, arm *step.Arm) (dryRunJudge, error) {
+// dryRun tries each object in turn, up to the first that does not hold.
+func (c *Claim) dryRun(ctx context.Context, scope world.Scope) (answers []answer, err error) {
 	var source *manifest.Source
 	if c.Admits != nil {
 		source = &c.Admits.Source
 	} else {
 		source = &c.Denies.Source
 	}
-	j := dryRunJudge{answer: held()}
 	for _, object := range source.Objects() {
-		client, err := manifest.Client(ctx, arm, object)
+		client, err := manifest.Client(ctx, scope, object)
 		if err == nil {
-			_, err = manifest.Write(ctx, arm, client, object, true)
+			_, err = manifest.Write(ctx, scope, client, object, true)
 		} else if !meta.IsNoMatchError(err) {
-			return j, err
+			return nil, err
 		}
-		j.evaluations++
-		if j.answer, err = c.weigh(manifest.Name(object), err); err != nil || j.answer.state != reports.StateHeld {
-			return j, err
+		a, err := c.weigh(manifest.Name(object), err)
+		if answers = append(answers, a); err != nil || a.state != reports.StateHeld {
+			return answers, err
 		}
 	}
-	return j, nil
+	return answers, nil
 }
 
-// weigh judges the answer to one dry run.
-func (c *Claim) weigh(name string, answer error) (standing, error) {
-	status, _ := errors.AsType[*apierrors.StatusError](answer)
+// weigh judges the reply to one dry run.
+func (c *Claim) weigh(name string, reply error) (answer, error) {
+	status, _ := errors.AsType[*apierrors.StatusError](reply)
 	// A lack of rights says nothing about admission.
-	denied := kube.Blocked(answer) || apierrors.IsInvalid(answer) ||
-		apierrors.IsForbidden(answer) && !strings.Contains(answer.Error(), " cannot ")
+	rejected := kube.Blocked(reply) || apierrors.IsInvalid(reply) ||
+		apierrors.IsForbidden(reply) && !strings.Contains(reply.Error(), " cannot ")
 	switch {
-	case answer == nil && c.Admits != nil:
-		return held(), nil
-	case answer == nil:
-		return broken(finding{what: name + " admitted"}).forGood(), nil
-	case !denied && (meta.IsNoMatchError(answer) || apierrors.IsNotFound(answer)):
-		return blind(answer.Error()), nil
-	case !denied || status == nil:
-		return standing{}, fmt.Errorf("dry run of %w", answer)
+	case reply == nil && c.Admits != nil:
+		return answer{state: reports.StateHeld}, nil
+	case reply == nil:
+		return answer{state: reports.StateBroken, what: name + " admitted"}, nil
+	case !rejected && (meta.IsNoMatchError(reply) || apierrors.IsNotFound(reply)):
+		return answer{state: reports.StateBlind, what: reply.Error()}, nil
+	case !rejected || status == nil:
+		return answer{}, fmt.Errorf("dry run of %w", reply)
 	case c.Admits != nil:
-		return broken(finding{what: name + " denied", which: status.Error()}).forGood(), nil
-	case c.Denies.Message == "" && !kube.Blocked(answer):
-		return blind(fmt.Sprintf("%s was turned down, but by no policy or webhook: %v", name, status)), nil
-	case c.Denies.pattern.MatchString(status.Error()) || strings.Contains(status.Error(), c.Denies.Message):
-		return held(), nil
+		return answer{reports.StateBroken, name + " denied", status.Error()}, nil
 	}
-	return broken(finding{what: name + " denied with another message", which: status.Error()}).forGood(), nil
+	return c.Denies.weigh(name, status), nil
+}
+
+func (d *Denies) weigh(name string, status *apierrors.StatusError) answer {
+	refusal := kube.RefusalOf(status)
+	matches := func(text string) bool { return d.pattern.MatchString(text) || strings.Contains(text, d.Message) }
+	switch {
+	// A message that would fit a working guard of the same name does not ask for a broken one.
+	case refusal.GuardFailed() && (!matches(status.Error()) || matches(kube.AsDenial(status.Error()))):
+		return answer{state: reports.StateBlind, what: fmt.Sprintf("%s was refused, but that is no denial, since %s: %v", name, refusal, status)}
+	case d.Message == "" && refusal == kube.NotRefused:
+		return answer{state: reports.StateBlind, what: fmt.Sprintf("%s was turned down, but by no policy or webhook: %v", name, status)}
+	case matches(status.Error()):
+		return answer{state: reports.StateHeld}
+	}
+	return answer{reports.StateBroken, name + " denied with another message", status.Error()}
 }

@@ -3,36 +3,55 @@ package observe
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/experiment/judge"
 	"github.com/relapse/relapse/internal/target/world"
+	"github.com/relapse/relapse/reports"
 )
 
 // tick is how often windows, and expressions that read the time, are looked at.
 // Writes are judged as they arrive.
 const tick = 25 * time.Millisecond
 
+// Options says what to observe.
+type Options struct {
+	Expect, Keep []Check
+	// Canary says that there is no fault, and so no baseline before it.
+	Canary bool
+	// MaxObjects, if set, is how much a selection may grow once the fault has begun.
+	MaxObjects int
+	// Event, if set, adds to the arm's timeline, whose zero is Began.
+	Event func(reports.EventKind, string)
+	Began time.Time
+	// History, if set, receives all that is observed, for judge.Replay.
+	History io.Writer
+}
+
 // Observer judges the checks of one arm.
 type Observer struct {
-	arm *step.Arm
+	scope   world.Scope
+	options Options
 	// ctx ends, with a cause, when observing fails or the cap is passed.
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
-	// changed wakes await.
-	changed chan struct{}
+	feeds   []*feed
+	history *historyWriter
 
-	mu         sync.Mutex
-	feeds      []*feed
-	checks     []*tracked
-	maxObjects int
-	// faultAt and stepsEnded are zero until then.
-	faultAt, stepsEnded time.Time
-	// silent observers serve a step, and add nothing to the timeline.
-	silent bool
+	// mu guards what follows, and the fields of feeds and checks. No I/O happens under it.
+	mu     sync.Mutex
+	judge  *judge.Judge
+	checks []*tracked
+	// changed is closed, and replaced, after each entry and tick.
+	changed chan struct{}
+	// faultAt is zero until the fault has begun.
+	faultAt      time.Time
+	faultWatched time.Duration
+	stepsEnded   bool
 }
 
 // RunawayError says that a selection grew past the cap.
@@ -42,93 +61,69 @@ type RunawayError struct {
 }
 
 func (e *RunawayError) Error() string {
-	return fmt.Sprintf("stopped a runaway at more than %d new %s; maxObjects sets this cap", e.Cap, e.Selection.plural())
+	return fmt.Sprintf("stopped a runaway at more than %d new %s; maxObjects sets this cap", e.Cap, e.Selection.Plural())
 }
 
-// Observe starts to watch what the checks select. A selection may grow by
-// maxObjects once the fault has begun.
-func Observe(ctx context.Context, arm *step.Arm, expect, keep []Check, maxObjects int) (*Observer, error) {
-	return observe(ctx, &Observer{arm: arm, maxObjects: maxObjects}, expect, keep)
-}
-
-func observe(ctx context.Context, o *Observer, expect, keep []Check) (*Observer, error) {
-	o.changed = make(chan struct{}, 1)
+// Start starts to watch what the checks select.
+func Start(ctx context.Context, scope world.Scope, options Options) (*Observer, error) {
+	o := &Observer{scope: scope, options: options, changed: make(chan struct{})}
 	o.ctx, o.stop = context.WithCancelCause(ctx)
-	for i, check := range slices.Concat(expect, keep) {
-		t := &tracked{Check: check, keep: i >= len(expect)}
-		var views []*view
-		for _, selection := range check.Selections() {
-			f, err := o.feedOf(selection)
-			if err != nil {
-				o.stop(nil)
-				return nil, err
-			}
-			t.feeds, views = append(t.feeds, f), append(views, f.view)
-		}
-		t.judge = o.judgeOf(check.Claim, views)
-		o.checks = append(o.checks, t)
-	}
-	o.locked(func() { o.deliver(nil, nil) })
+	plan := o.plan()
+	o.judge, o.history = judge.New(plan), startHistory(options.History, plan)
 	for _, f := range o.feeds {
-		o.running.Go(func() {
-			if err := o.follow(o.ctx, f); err != nil {
-				o.stop(err)
-			}
-		})
+		if err := o.list(o.ctx, f); err != nil {
+			o.Close()
+			return nil, err
+		}
 	}
-	o.running.Go(o.keepTime)
+	o.record(judge.Entry{Event: judge.Heartbeat}, judge.Entry{Event: judge.Tick})
+	o.run(o.keepTime)
+	o.run(o.heartbeat)
+	o.run(o.readOnDemand)
+	for _, f := range o.feeds {
+		o.run(func(ctx context.Context) error { return o.follow(ctx, f) })
+	}
 	return o, nil
 }
 
-func (o *Observer) feedOf(s Selection) (*feed, error) {
-	if i := slices.IndexFunc(o.feeds, func(f *feed) bool { return f.Selection == s }); i >= 0 {
-		return o.feeds[i], nil
-	}
-	items, version, err := s.read(o.ctx, o.arm)
-	if err != nil {
-		return nil, err
-	}
-	f := &feed{view: newView(s, items), version: version}
-	o.feeds = append(o.feeds, f)
-	return f, nil
-}
-
-func (o *Observer) judgeOf(c Claim, views []*view) judge {
-	length := func(d, fallback world.Duration) time.Duration { return o.arm.Duration(d.Or(fallback)) }
-	switch {
-	case c.Always != nil:
-		return &alwaysJudge{truth: newTruth(&c.Always.Predicate, views), linger: length(c.Always.For, defaultFor), reread: o.reread}
-	case c.Eventually != nil:
-		return &eventuallyJudge{truth: newTruth(&c.Eventually.Predicate, views), within: length(c.Eventually.Within, defaultWithin), linger: length(c.Eventually.For, "")}
-	case c.Preserved != nil:
-		return &preservedJudge{of: views[0], program: c.Preserved.program, linger: length(c.Preserved.For, defaultFor)}
-	case c.Settles != nil:
-		return &settlesJudge{of: views[0], program: c.Settles.program, within: length(c.Settles.Within, defaultWithin), quiet: length(c.Settles.For, defaultFor)}
-	}
-	return &dryRunJudge{answer: blind("the arm ended before its dry run")}
-}
-
-func (o *Observer) reread(views []*view) []*view {
-	fresh := make([]*view, len(views))
-	for i, v := range views {
-		items, _, err := v.read(o.ctx, o.arm)
-		if err != nil {
-			o.stop(err)
-			return nil
+// plan gives each distinct selection a feed.
+func (o *Observer) plan() judge.Plan {
+	plan := judge.Plan{Began: time.Now()}
+	for i, check := range slices.Concat(o.options.Expect, o.options.Keep) {
+		t := &tracked{Check: check, index: i, keep: i >= len(o.options.Expect), rule: check.rule(o.scope.Timing)}
+		t.rule.Name, t.rule.Baseline = check.Name, t.rule.Baseline && !t.keep && !o.options.Canary
+		for _, s := range check.Selections() {
+			source := slices.IndexFunc(o.feeds, func(f *feed) bool { return f.Selection == s })
+			if source < 0 {
+				source = len(o.feeds)
+				o.feeds = append(o.feeds, &feed{Selection: s, source: source})
+				plan.Sources = append(plan.Sources, judge.Source{Name: s.String(), Noun: s.noun(), Plural: s.Plural()})
+			}
+			t.feeds, t.rule.Sources = append(t.feeds, o.feeds[source]), append(t.rule.Sources, source)
 		}
-		fresh[i] = newView(v.Selection, items)
+		o.checks, plan.Rules = append(o.checks, t), append(plan.Rules, t.rule)
 	}
-	return fresh
+	return plan
+}
+
+// run does work in the background. Its error ends the observer.
+func (o *Observer) run(work func(context.Context) error) {
+	o.running.Go(func() {
+		if err := work(o.ctx); err != nil {
+			o.stop(err)
+		}
+	})
 }
 
 // Context ends when the world can no longer be observed, or a runaway passes
 // the cap. Steps run in it.
 func (o *Observer) Context() context.Context { return o.ctx }
 
-// Close stops watching.
+// Close stops watching, and writes the rest of the history.
 func (o *Observer) Close() {
 	o.stop(nil)
 	o.running.Wait()
+	o.history.close()
 }
 
 func (o *Observer) locked(do func()) {
@@ -137,84 +132,76 @@ func (o *Observer) locked(do func()) {
 	do()
 }
 
-func (o *Observer) keepTime() {
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-o.ctx.Done():
-			return
-		case <-ticker.C:
-			o.locked(func() { o.deliver(nil, nil) })
+// now is the watched time. The caller holds the lock.
+func (o *Observer) now() time.Duration { return o.judge.Watched(time.Now()) }
+
+// record adds entries to the history, and has the judge look at them.
+func (o *Observer) record(entries ...judge.Entry) {
+	var events []reports.Event
+	o.locked(func() {
+		for _, e := range entries {
+			e.At = time.Now()
+			if e.Event == judge.FaultBegan {
+				o.faultAt, o.faultWatched = e.At, o.judge.Watched(e.At)
+			}
+			o.stepsEnded = o.stepsEnded || e.Event == judge.StepsEnded
+			o.judge.Apply(o.ctx, e)
+			o.history.add(e)
+			events = append(events, o.track(e.At)...)
+		}
+		o.stopRunaway()
+		o.wake()
+	})
+	for _, event := range events {
+		o.options.Event(event.Kind, event.Text)
+	}
+}
+
+func (o *Observer) stopRunaway() {
+	for _, f := range o.feeds {
+		if o.faultAt.IsZero() {
+			f.initial = len(o.judge.Objects(f.source))
+		} else if o.options.MaxObjects > 0 && o.growth(f) > o.options.MaxObjects && f.canRunAway() {
+			o.stop(&RunawayError{f.Selection, o.options.MaxObjects})
 		}
 	}
 }
 
-// deliver hands changes to the judges; without a feed, only the time. The
-// caller holds the lock.
-func (o *Observer) deliver(f *feed, changes []change) {
-	if f != nil && len(changes) == 0 {
-		return
-	}
-	now := time.Now()
-	var source *view
-	if f != nil {
-		source = f.view
-	}
-	for _, t := range o.checks {
-		if f == nil || slices.Contains(t.feeds, f) {
-			t.judge.observe(now, source, changes)
-			o.track(t, now)
-		}
-	}
-	if f != nil && o.maxObjects > 0 && !o.faultAt.IsZero() && len(f.keys)-f.initial > o.maxObjects {
-		o.stop(&RunawayError{f.Selection, o.maxObjects})
-	}
-	o.wake()
-}
+// growth is how many objects a feed has gained since the fault began.
+func (o *Observer) growth(f *feed) int { return len(o.judge.Objects(f.source)) - f.initial }
 
-// wake has await look again.
+// wake has every await look again. The caller holds the lock.
 func (o *Observer) wake() {
-	select {
-	case o.changed <- struct{}{}:
-	default:
-	}
+	close(o.changed)
+	o.changed = make(chan struct{})
 }
 
 // await returns once done, which is called under the lock, says so.
-func (o *Observer) await(ctx context.Context, done func(now time.Time) bool) error {
+func (o *Observer) await(ctx context.Context, done func(now time.Duration) bool) error {
 	for {
 		if o.ctx.Err() != nil {
 			return context.Cause(o.ctx)
 		}
 		var is bool
-		if o.locked(func() { is = done(time.Now()) }); is {
+		var changed <-chan struct{}
+		if o.locked(func() { is, changed = done(o.now()), o.changed }); is {
 			return nil
 		}
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-o.ctx.Done():
-		case <-o.changed:
+		case <-changed:
 		}
 	}
 }
 
-// sync brings every judge up to date with a fresh read.
-func (o *Observer) sync(ctx context.Context) error {
-	for _, f := range o.feeds {
-		if err := o.catchUp(ctx, f); err != nil {
-			return err
-		}
+// sleep says whether the time passed before ctx ended.
+func sleep(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(length):
+		return true
 	}
-	o.locked(func() {
-		now := time.Now()
-		for _, t := range o.checks {
-			if j, ok := t.judge.(*eventuallyJudge); ok {
-				j.catchUp(now)
-				o.track(t, now)
-			}
-		}
-	})
-	return nil
 }

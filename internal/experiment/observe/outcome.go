@@ -2,14 +2,13 @@ package observe
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/experiment/judge"
 	"github.com/relapse/relapse/reports"
 )
 
@@ -19,20 +18,17 @@ const (
 	maxChangeBytes = 16 << 10
 )
 
-// tracked is a check, its judge and its history.
+// tracked is a check, and what a report shows of its course.
 type tracked struct {
 	Check
-	keep, canary bool
-	outwait      bool
-	judge        judge
-	feeds        []*feed
-
-	// fixed overrules the judge: the check was out of time, or broken early,
-	// before the fault.
-	fixed *standing
-	early bool
-	// unseen says why the check cannot be held, whatever it sees now.
-	unseen string
+	index int
+	rule  judge.Rule
+	feeds []*feed
+	keep  bool
+	// fullWindow has it watched to the end of its window even while it holds.
+	fullWindow bool
+	// early is set if it was broken before the fault, and overrules the judge.
+	early *judge.Status
 
 	// brokenAt is when it last went from sound to broken, and zero while sound.
 	brokenAt    time.Time
@@ -40,63 +36,71 @@ type tracked struct {
 	series      []reports.Point
 }
 
-func (o *Observer) standing(t *tracked) standing {
-	if t.fixed != nil {
-		return *t.fixed
+// awaited says that the check waits for work to get done, so that being false is
+// no damage as yet.
+func (t *tracked) awaited() bool { return t.Eventually != nil && !t.rule.Baseline }
+
+func (o *Observer) status(t *tracked, now time.Duration) judge.Status {
+	if t.early != nil {
+		return *t.early
 	}
-	stepsEnded := o.stepsEnded
-	if stepsEnded.IsZero() {
-		stepsEnded = time.Now()
-	}
-	s := t.judge.standing(stepsEnded)
-	if s.state != reports.StateHeld {
-		return s
-	}
-	why := t.unseen
-	if i := slices.IndexFunc(t.feeds, func(f *feed) bool { return f.gap != "" }); i >= 0 {
-		why = t.feeds[i].gap
-	}
-	if why != "" {
-		s.state, s.what = reports.StateBlind, why
-	}
-	return s
+	return o.judge.Status(t.index, now)
 }
 
-// track adds to the check's plot and the arm's timeline.
-func (o *Observer) track(t *tracked, now time.Time) {
-	if o.faultAt.IsZero() || o.silent {
-		return
+// track adds to each check's plot, and returns what is new on the arm's timeline.
+func (o *Observer) track(at time.Time) (events []reports.Event) {
+	if o.faultAt.IsZero() || o.options.Event == nil {
+		return nil
 	}
-	if _, quantity, value := t.judge.tally(); quantity != "" && (len(t.series) == 0 || t.series[len(t.series)-1].Value != value) {
-		if len(t.series) == maxPoints {
-			for i := range maxPoints / 2 {
-				t.series[i] = t.series[2*i]
-			}
-			t.series = t.series[:maxPoints/2]
+	for _, t := range o.checks {
+		t.plot(at.Sub(o.options.Began), o.judge.Progress(t.index))
+		s := o.status(t, o.judge.Watched(at))
+		switch {
+		case s.State == reports.StateBroken && t.brokenAt.IsZero():
+			t.brokenAt = at
+		case s.State == reports.StateHeld && !t.brokenAt.IsZero():
+			t.brokenAt = time.Time{}
+		default:
+			continue
 		}
-		t.series = append(t.series, reports.Point{At: now.Sub(step.Began(o.arm)).Round(time.Millisecond).Seconds(), Value: value})
+		if t.transitions++; t.transitions > maxTransitions || t.awaited() {
+			continue
+		}
+		if t.brokenAt.IsZero() {
+			events = append(events, reports.Event{Kind: reports.EventRecovery, Text: t.Name})
+		} else {
+			events = append(events, reports.Event{Kind: reports.EventViolation, Text: t.Name + ": " + s.Finding().What})
+		}
 	}
-	s := o.standing(t)
-	kind, text := reports.EventViolation, t.Name+": "+s.what
-	switch {
-	case s.state == reports.StateBroken && t.brokenAt.IsZero():
-		t.brokenAt = now
-	case s.state == reports.StateHeld && !t.brokenAt.IsZero():
-		t.brokenAt = time.Time{}
-		kind, text = reports.EventRecovery, t.Name
-	default:
+	return events
+}
+
+func (t *tracked) plot(at time.Duration, p judge.Progress) {
+	if p.Quantity == "" || len(t.series) > 0 && t.series[len(t.series)-1].Value == p.Value {
 		return
 	}
-	// Work that is merely under way is no violation.
-	underWay := t.keep && t.Eventually != nil
-	if t.transitions++; t.transitions <= maxTransitions && !underWay {
-		step.Event(o.arm, kind, text)
+	if len(t.series) == maxPoints {
+		for i := range maxPoints / 2 {
+			t.series[i] = t.series[2*i]
+		}
+		t.series = t.series[:maxPoints/2]
 	}
+	t.series = append(t.series, reports.Point{At: at.Round(time.Millisecond).Seconds(), Value: p.Value})
+}
+
+// Outcome is how a check ended.
+type Outcome struct {
+	reports.Check
+	// RangedOverNothing names the selections that a held check ranges over, and
+	// that never had an object. It would have held whatever it claimed of them.
+	RangedOverNothing []string
+	// CountedNothing names its other selections that never had an object.
+	CountedNothing []string
 }
 
 // Outcomes says how each check ended. If the arm was cut short, only a check
-// that is broken for good has an answer.
-func (o *Observer) Outcomes(complete bool) (outcomes []reports.Check) {
+// that is broken for good, or had held for its whole window, has an answer.
+func (o *Observer) Outcomes(complete bool) (outcomes []Outcome) {
 	o.locked(func() {
 		for _, t := range o.checks {
 			outcomes = append(outcomes, o.outcome(t, complete))
@@ -105,34 +109,38 @@ func (o *Observer) Outcomes(complete bool) (outcomes []reports.Check) {
 	return outcomes
 }
 
-func (o *Observer) outcome(t *tracked, complete bool) reports.Check {
-	s := o.standing(t)
-	if !s.final && !complete && (s.state != reports.StateHeld || o.stepsEnded.IsZero() || time.Now().Before(s.due)) {
-		s = blind("the arm ended before this check's window did")
-	}
-	evaluations, quantity, _ := t.judge.tally()
-	outcome := reports.Check{Name: t.Name, Keep: t.keep, State: s.state, Evaluations: evaluations, Saw: s.what, Quantity: quantity, Series: slices.Clone(t.series)}
-	if s.state == reports.StateBroken {
-		outcome.Saw += o.when(t, s)
-		if s.which != "" {
-			outcome.Saw += ": " + s.which
-		}
-		if latest := s.change.latest(); latest != nil {
-			outcome.Change = &reports.Change{Object: t.feeds[0].noun() + " " + nameOf(latest), Before: o.render(s.change.before), After: o.render(s.change.after)}
+func (o *Observer) outcome(t *tracked, complete bool) Outcome {
+	now := o.now()
+	s, progress := o.status(t, now), o.judge.Progress(t.index)
+	outcome := Outcome{Check: reports.Check{
+		Name: t.Name, Keep: t.keep, State: s.State, Evaluations: progress.Evaluations, Quantity: progress.Quantity, Series: slices.Clone(t.series),
+	}}
+	f := s.Finding()
+	switch {
+	case !s.Final && !complete && (s.State != reports.StateHeld || !o.stepsEnded || now < s.Due || s.WantsRead):
+		outcome.State, outcome.Saw = reports.StateBlind, "the arm ended before this check's window did"
+	case s.State == reports.StateHeld:
+		outcome.RangedOverNothing, outcome.CountedNothing = o.judge.NeverHeld(t.index)
+	case s.State == reports.StateBlind:
+		outcome.Saw = f.What
+	default:
+		outcome.Saw = strings.TrimSuffix(f.What+o.when(t, f)+": "+f.Detail, ": ")
+		if latest := f.Change.Latest(); latest != nil {
+			outcome.Change = &reports.Change{Object: t.feeds[0].noun() + " " + judge.Name(latest), Before: o.render(f.Change.Before), After: o.render(f.Change.After)}
 		}
 	}
 	return outcome
 }
 
-func (o *Observer) when(t *tracked, s standing) string {
-	at := s.at
+func (o *Observer) when(t *tracked, f judge.Finding) string {
+	at := f.At
 	if at.IsZero() {
 		at = t.brokenAt
 	}
 	switch {
-	case t.early:
+	case t.early != nil:
 		return " before the fault"
-	case t.DryRuns() || t.canary || at.IsZero():
+	case t.DryRuns() || o.options.Canary || at.IsZero():
 		return ""
 	case t.Eventually != nil:
 		return fmt.Sprintf(" from %.1fs after the fault on", at.Sub(o.faultAt).Seconds())
@@ -140,22 +148,16 @@ func (o *Observer) when(t *tracked, s standing) string {
 	return fmt.Sprintf(" %.1fs after the fault", at.Sub(o.faultAt).Seconds())
 }
 
-func (o *Observer) render(whole object) string {
-	if whole == nil {
+func (o *Observer) render(object judge.Object) string {
+	if object == nil {
 		return ""
 	}
-	shown := maps.Clone(step.Secrets(o.arm).Object(whole))
-	if metadata, ok := shown["metadata"].(object); ok {
-		metadata = maps.Clone(metadata)
-		delete(metadata, "managedFields")
-		shown["metadata"] = metadata
-	}
-	data, err := yaml.Marshal(shown)
+	data, err := yaml.Marshal(Presentable(object))
 	if err != nil {
 		return "# " + err.Error()
 	}
 	// Redaction comes first: a cut could leave half a secret unrecognised.
-	text := step.Secrets(o.arm).String(string(data))
+	text := o.scope.Secrets.String(string(data))
 	if len(text) > maxChangeBytes {
 		return strings.ToValidUTF8(text[:maxChangeBytes], "") + "\n# cut short\n"
 	}

@@ -5,111 +5,92 @@ import (
 	"slices"
 	"time"
 
+	"github.com/relapse/relapse/internal/experiment/judge"
 	"github.com/relapse/relapse/reports"
 )
 
 // AwaitBaseline gives each eventually check of expect its time to come true.
 func (o *Observer) AwaitBaseline(ctx context.Context) error {
-	start := time.Now()
-	waited := func(now time.Time) bool {
+	var start time.Duration
+	waited := func(now time.Duration) bool {
 		return !slices.ContainsFunc(o.checks, func(t *tracked) bool {
-			s := t.judge.standing(start)
-			return !t.keep && t.Eventually != nil && s.state != reports.StateHeld && now.Before(s.window)
+			return t.rule.Baseline && o.status(t, now).State != reports.StateHeld && now < start+t.rule.Within
 		})
 	}
-	var fresh bool
-	if o.locked(func() { fresh = waited(start) }); fresh {
+	var already bool
+	if o.locked(func() { start = o.now(); already = waited(start) }); already {
 		return nil
 	}
 	return o.confirm(ctx, waited)
 }
 
 // confirm waits until done is true, and still is after a fresh read.
-func (o *Observer) confirm(ctx context.Context, done func(now time.Time) bool) error {
+func (o *Observer) confirm(ctx context.Context, done func(now time.Duration) bool) error {
 	for {
-		if err := o.await(ctx, func(now time.Time) bool { return done(now) || len(o.lapsed(now)) > 0 }); err != nil {
+		// The read vouches only for the time before it.
+		var asked time.Duration
+		if err := o.await(ctx, func(now time.Duration) bool { asked = now; return done(now) }); err != nil {
 			return err
 		}
-		// The read vouches only for the time before it.
-		asked := time.Now()
-		if err := o.sync(ctx); err != nil {
+		if err := o.catchUp(ctx, o.feeds); err != nil {
 			return err
 		}
 		var is bool
-		o.locked(func() {
-			for _, t := range o.lapsed(asked) {
-				s := o.standing(t)
-				s.final = s.state == reports.StateBroken
-				t.fixed = &s
-			}
-			is = done(asked)
-		})
-		if is {
+		if o.locked(func() { is = done(asked) }); is {
 			return nil
 		}
 	}
 }
 
-// lapsed lists the checks that are out of time and not yet told so.
-func (o *Observer) lapsed(now time.Time) []*tracked {
-	var lapsed []*tracked
+// Begin marks the start of the fault, or of a canary's exercise. It returns the
+// checks that are broken already, among those for which judgedEarly is true.
+func (o *Observer) Begin(ctx context.Context, judgedEarly func(c Check, keep bool) bool) (unhealthy []reports.Check, err error) {
+	// A check over several selections needs a read of each to learn whether they
+	// share resource versions, and another to be judged as of this moment.
+	var across []*feed
 	for _, t := range o.checks {
-		if s := o.standing(t); !o.stepsEnded.IsZero() && t.fixed == nil && s.expires && s.state != reports.StateHeld && !now.Before(s.window) {
-			lapsed = append(lapsed, t)
+		if t.Always != nil && len(t.feeds) > 1 {
+			across = append(across, t.feeds...)
 		}
 	}
-	return lapsed
-}
-
-// Begin marks the start of the fault, or of a canary's exercise. With a fault,
-// it returns the expect checks that are broken already.
-func (o *Observer) Begin(fault bool) (unhealthy []reports.Check) {
+	if err := o.catchUp(ctx, across); err != nil {
+		return nil, err
+	}
+	o.record(judge.Entry{Event: judge.FaultBegan})
+	if err := o.catchUp(ctx, across); err != nil {
+		return nil, err
+	}
 	o.locked(func() {
-		now := time.Now()
-		o.faultAt = now
-		for _, f := range o.feeds {
-			f.initial = len(f.keys)
-		}
 		for _, t := range o.checks {
-			t.judge.begin(now)
-			t.canary = !fault
-			o.track(t, now)
-			if !fault || t.keep || t.DryRuns() {
-				continue
-			}
-			s := o.standing(t)
-			if s.state == reports.StateBroken {
-				s.final, t.early = true, true
-				t.fixed = &s
-				unhealthy = append(unhealthy, o.outcome(t, true))
-			} else if j, ok := t.judge.(*eventuallyJudge); ok && j.err() != nil {
-				t.unseen = "before the fault, " + s.what
+			if s := o.status(t, o.now()); s.State == reports.StateBroken && !t.awaited() && judgedEarly(t.Check, t.keep) {
+				t.early = new(s.Fixed())
+				unhealthy = append(unhealthy, o.outcome(t, true).Check)
 			}
 		}
 	})
-	return unhealthy
+	return unhealthy, nil
 }
 
 // AwaitDamage waits until every eventually check of expect is false, for as
 // long as the longest of them allows, and names one that was not. Where there is
 // none, the other checks' violations or the end of their windows end the wait.
 func (o *Observer) AwaitDamage(ctx context.Context) (undamaged string, err error) {
-	start := time.Now()
+	var start time.Duration
+	o.locked(func() { start = o.now() })
 	curable := slices.ContainsFunc(o.checks, func(t *tracked) bool { return !t.keep && t.Eventually != nil })
-	err = o.await(ctx, func(now time.Time) bool {
+	err = o.await(ctx, func(now time.Duration) bool {
 		undamaged = ""
 		over := true
 		for _, t := range o.checks {
 			if t.keep || curable && t.Eventually == nil || t.DryRuns() {
 				continue
 			}
-			s := t.judge.standing(start)
-			if s.state != reports.StateBroken {
+			if o.status(t, now).State != reports.StateBroken {
 				undamaged = t.Name
 			}
-			over = over && !now.Before(s.window)
+			over = over && now >= start+t.rule.Window()
 		}
-		return undamaged == "" || over || o.proven()
+		return undamaged == "" || over || o.proven(now)
 	})
 	if !curable {
 		return "", err
@@ -122,7 +103,7 @@ func (o *Observer) AwaitDamage(ctx context.Context) (undamaged string, err error
 func (o *Observer) WaitFullWindow() {
 	o.locked(func() {
 		for _, t := range o.checks {
-			t.outwait = !t.keep && t.transitions == 0
+			t.fullWindow = !t.keep && t.transitions == 0 && !t.awaited()
 		}
 	})
 }
@@ -130,29 +111,28 @@ func (o *Observer) WaitFullWindow() {
 // Proven says whether damage has been seen that is beyond mending. A dry run does
 // not count: the arm goes on, to show what comes of it.
 func (o *Observer) Proven() (is bool) {
-	o.locked(func() { is = o.proven() })
+	o.locked(func() { is = o.proven(o.now()) })
 	return is
 }
 
-func (o *Observer) proven() bool {
-	return slices.ContainsFunc(o.checks, func(t *tracked) bool { return !t.DryRuns() && o.standing(t).final })
+func (o *Observer) proven(now time.Duration) bool {
+	return slices.ContainsFunc(o.checks, func(t *tracked) bool { return !t.DryRuns() && o.status(t, now).Final })
 }
 
 // StepsEnded opens the windows and makes the dry runs.
 func (o *Observer) StepsEnded(ctx context.Context) error {
-	o.locked(func() { o.stepsEnded = time.Now() })
+	o.record(judge.Entry{Event: judge.StepsEnded})
 	for _, t := range o.checks {
 		if !t.DryRuns() {
 			continue
 		}
-		answer, err := t.dryRun(ctx, o.arm)
+		answers, err := t.dryRun(ctx, o.scope)
 		if err != nil {
 			return err
 		}
-		o.locked(func() {
-			t.judge = &answer
-			o.track(t, time.Now())
-		})
+		for _, a := range answers {
+			o.record(judge.Entry{Event: judge.Answered, Rule: t.index, State: a.state, Text: a.what, Detail: a.detail})
+		}
 	}
 	return nil
 }
@@ -160,21 +140,36 @@ func (o *Observer) StepsEnded(ctx context.Context) error {
 // AwaitBreak watches a control arm, until each check is broken for good or its
 // window is over.
 func (o *Observer) AwaitBreak(ctx context.Context) error {
-	return o.confirm(ctx, func(now time.Time) bool {
+	return o.confirm(ctx, func(now time.Duration) bool {
 		return !slices.ContainsFunc(o.checks, func(t *tracked) bool {
-			s := o.standing(t)
-			return !s.final && now.Before(s.window)
+			s := o.status(t, now)
+			return !s.Final && now < s.Window
 		})
 	})
 }
 
-// AwaitHold watches a guarded arm, until a check is broken for good, or else
-// all are due and long says that the arm has been watched long enough.
-func (o *Observer) AwaitHold(ctx context.Context, long func(sinceFault time.Duration) bool) error {
-	return o.confirm(ctx, func(now time.Time) bool {
-		return o.proven() || long(now.Sub(o.faultAt)) && !slices.ContainsFunc(o.checks, func(t *tracked) bool {
-			s := o.standing(t)
-			return now.Before(s.due) || t.outwait && now.Before(s.window)
+// Hold says how long a guarded arm is to be watched, beyond its checks' own windows.
+type Hold struct {
+	// Enough, if set, must be true as well. It is given watched time.
+	Enough func(sinceFault, sinceSteps time.Duration) bool
+	// AwaitObjects, if set, names the checks that get their whole window for a
+	// first object to appear, as long as they range over none.
+	AwaitObjects func(c Check, keep bool) bool
+}
+
+// AwaitHold watches a guarded arm, until a check is broken for good or all are due.
+func (o *Observer) AwaitHold(ctx context.Context, hold Hold) error {
+	var start time.Duration
+	o.locked(func() { start = o.now() })
+	return o.confirm(ctx, func(now time.Duration) bool {
+		if o.proven(now) {
+			return true
+		}
+		return (hold.Enough == nil || hold.Enough(now-o.faultWatched, now-start)) && !slices.ContainsFunc(o.checks, func(t *tracked) bool {
+			s := o.status(t, now)
+			empty, _ := o.judge.NeverHeld(t.index)
+			waits := t.fullWindow || len(empty) > 0 && hold.AwaitObjects != nil && hold.AwaitObjects(t.Check, t.keep)
+			return now < s.Due || waits && now < s.Window
 		})
 	})
 }
@@ -197,11 +192,11 @@ func (o *Observer) TimeToDamage() (longest time.Duration) {
 func (o *Observer) Runaways() (growing []Selection) {
 	o.locked(func() {
 		for _, t := range o.checks {
-			counts := t.Always != nil && t.Always.All != "" || t.Eventually != nil && t.Eventually.All != "" || t.Settles != nil
-			if !counts || o.standing(t).state != reports.StateBroken {
+			counts := t.Settles != nil || t.rule.Expression != nil && t.rule.Expression.All
+			if !counts || o.status(t, o.now()).State != reports.StateBroken {
 				continue
 			}
-			if f := t.feeds[0]; f.Azure == "" && len(f.keys)-f.initial > 1 && !slices.Contains(growing, f.Selection) {
+			if f := t.feeds[0]; f.watched() && o.growth(f) > 1 && !slices.Contains(growing, f.Selection) {
 				growing = append(growing, f.Selection)
 			}
 		}

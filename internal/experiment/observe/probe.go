@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/yamlfile"
 	"github.com/relapse/relapse/reports"
@@ -27,31 +26,45 @@ func (e *UnmetError) Error() string {
 }
 
 // Wait returns once the condition is true, or an UnmetError.
-func (c *Condition) Wait(ctx context.Context, arm *step.Arm) error {
+func (c *Condition) Wait(ctx context.Context, scope world.Scope) (Outcome, error) {
 	if err := c.Validate(); err != nil {
-		return err
+		return Outcome{}, err
 	}
-	return (&Claim{Eventually: c}).decide(ctx, arm)
+	return (&Claim{Eventually: c}).decide(ctx, scope)
 }
 
-func (c *Claim) decide(ctx context.Context, arm *step.Arm) error {
+func (c *Claim) decide(ctx context.Context, scope world.Scope) (Outcome, error) {
 	started := time.Now()
-	o, err := observe(ctx, &Observer{arm: arm, silent: true}, []Check{{Claim: *c}}, nil)
+	o, err := Start(ctx, scope, Options{Expect: []Check{{Claim: *c}}, Canary: true})
 	if err != nil {
-		return err
+		return Outcome{}, err
 	}
 	defer o.Close()
-	o.Begin(false)
-	if err := o.StepsEnded(ctx); err != nil {
-		return err
+	if _, err = o.Begin(ctx, func(Check, bool) bool { return false }); err == nil {
+		err = o.StepsEnded(ctx)
 	}
-	if err := o.AwaitHold(ctx, func(time.Duration) bool { return true }); err != nil {
-		return err
+	if err == nil {
+		err = o.AwaitHold(ctx, Hold{})
 	}
-	if outcome := o.Outcomes(true)[0]; outcome.State != reports.StateHeld {
-		return &UnmetError{time.Since(started), outcome.Saw, outcome.State == reports.StateBlind}
+	if err != nil {
+		return Outcome{}, err
 	}
-	return nil
+	outcome := o.Outcomes(true)[0]
+	if outcome.State != reports.StateHeld {
+		return outcome, &UnmetError{time.Since(started), outcome.Saw, outcome.State == reports.StateBlind}
+	}
+	return outcome, nil
+}
+
+// IsFalse says whether an always check is false as things stand. One over a kind
+// that is not served yet is not.
+func (a *Always) IsFalse(ctx context.Context, scope world.Scope) (bool, error) {
+	now := Condition{Predicate: a.Predicate, Within: "0s"}
+	_, err := now.Wait(ctx, scope)
+	if unmet, ok := errors.AsType[*UnmetError](err); ok || meta.IsNoMatchError(err) {
+		return ok && !unmet.Blind, nil
+	}
+	return false, err
 }
 
 // Probe is a check inside a step. It is written as the fields of an eventually
@@ -69,9 +82,12 @@ func (p *Probe) UnmarshalNode(d yamlfile.Decoder, n yamlfile.Node) error {
 	return d.Decode(n, &p.claim)
 }
 
+// Selections lists what the check reads.
+func (p *Probe) Selections() []Selection { return p.claim.Selections() }
+
 // Holds says whether the check holds as things stand, with no time to come true.
 // One over a kind that is not served yet does not.
-func (p *Probe) Holds(ctx context.Context, arm *step.Arm) (bool, error) {
+func (p *Probe) Holds(ctx context.Context, scope world.Scope) (bool, error) {
 	claim := p.claim
 	if claim.Eventually != nil {
 		claim.Eventually = new(*claim.Eventually)
@@ -81,31 +97,29 @@ func (p *Probe) Holds(ctx context.Context, arm *step.Arm) (bool, error) {
 		claim.Settles = new(*claim.Settles)
 		claim.Settles.Within = "0s"
 	}
-	err := claim.decide(ctx, arm)
+	_, err := claim.decide(ctx, scope)
 	if _, unmet := errors.AsType[*UnmetError](err); unmet || meta.IsNoMatchError(err) {
 		return false, nil
 	}
 	return err == nil, err
 }
 
-// Wait returns once the check holds, or an UnmetError. patience stands in for a
+// Wait returns once the check holds, or an UnmetError. timeout stands in for a
 // within that was left out, and bounds the repeating of a dry run.
-func (p *Probe) Wait(ctx context.Context, arm *step.Arm, patience world.Duration) error {
+func (p *Probe) Wait(ctx context.Context, scope world.Scope, timeout world.Duration) error {
 	claim := p.claim
 	if claim.Eventually != nil {
 		claim.Eventually = new(*claim.Eventually)
-		claim.Eventually.Within = claim.Eventually.Within.Or(patience)
+		claim.Eventually.Within = claim.Eventually.Within.Or(timeout)
 	}
-	deadline := time.Now().Add(arm.Duration(patience))
+	deadline := time.Now().Add(scope.Timing.Of(timeout))
 	for {
-		err := claim.decide(ctx, arm)
+		_, err := claim.decide(ctx, scope)
 		if err == nil || !claim.DryRuns() || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, 4*tick) {
 			return context.Cause(ctx)
-		case <-time.After(4 * tick):
 		}
 	}
 }

@@ -17,8 +17,10 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/relapse/relapse/internal/azure"
-	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/experiment/judge"
 	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/target/world"
+	"github.com/relapse/relapse/internal/text/glob"
 	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
@@ -83,7 +85,13 @@ func (s Selection) noun() string {
 	return s.Kind
 }
 
-func (s Selection) plural() string {
+// HasNoun says whether a word of the API server, such as Pod or pods, is for the selection's kind.
+func (s Selection) HasNoun(word string) bool {
+	return strings.EqualFold(word, s.noun()) || strings.EqualFold(word, s.Plural())
+}
+
+// Plural names the objects of the selection: "Pods".
+func (s Selection) Plural() string {
 	switch noun := s.noun(); {
 	case strings.HasSuffix(noun, "ss"):
 		return noun + "es"
@@ -97,20 +105,20 @@ func (s Selection) plural() string {
 }
 
 // Resource says where a Kubernetes selection is served.
-func (s Selection) Resource(ctx context.Context, arm *step.Arm) (kube.Resource, error) {
-	return step.Kube(arm).Find(ctx, schema.FromAPIVersionAndKind(s.APIVersion, s.Kind))
+func (s Selection) Resource(ctx context.Context, scope world.Scope) (kube.Resource, error) {
+	return scope.Kube.Find(ctx, schema.FromAPIVersionAndKind(s.APIVersion, s.Kind))
 }
 
-func (s Selection) client(ctx context.Context, arm *step.Arm) (dynamic.ResourceInterface, error) {
-	resource, err := s.Resource(ctx, arm)
+func (s Selection) client(ctx context.Context, scope world.Scope) (dynamic.ResourceInterface, error) {
+	resource, err := s.Resource(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
-	namespace := cmp.Or(s.Namespace, arm.NamespaceName())
+	namespace := cmp.Or(s.Namespace, scope.Namespace)
 	if namespace == "*" {
 		namespace = metav1.NamespaceAll
 	}
-	return step.Kube(arm).In(resource, namespace), nil
+	return scope.Kube.In(resource, namespace), nil
 }
 
 func (s Selection) options() metav1.ListOptions {
@@ -122,17 +130,17 @@ func (s Selection) options() metav1.ListOptions {
 }
 
 // List reads what is selected now. ARM resources come in their REST shape.
-func (s Selection) List(ctx context.Context, arm *step.Arm) ([]unstructured.Unstructured, error) {
-	items, _, err := s.read(ctx, arm)
+func (s Selection) List(ctx context.Context, scope world.Scope) ([]unstructured.Unstructured, error) {
+	items, _, err := s.read(ctx, scope)
 	return items, err
 }
 
 // read also returns the resource version of a Kubernetes list.
-func (s Selection) read(ctx context.Context, arm *step.Arm) (items []unstructured.Unstructured, version string, err error) {
+func (s Selection) read(ctx context.Context, scope world.Scope) (items []unstructured.Unstructured, version string, err error) {
 	if s.Azure != "" {
-		items, err = s.readARM(ctx, arm)
+		items, err = s.readARM(ctx, scope)
 	} else {
-		items, version, err = s.readKubernetes(ctx, arm)
+		items, version, err = s.readKubernetes(ctx, scope)
 	}
 	if err != nil {
 		return nil, "", fmt.Errorf("read %s: %w", s, err)
@@ -140,8 +148,8 @@ func (s Selection) read(ctx context.Context, arm *step.Arm) (items []unstructure
 	return items, version, nil
 }
 
-func (s Selection) readKubernetes(ctx context.Context, arm *step.Arm) ([]unstructured.Unstructured, string, error) {
-	client, err := s.client(ctx, arm)
+func (s Selection) readKubernetes(ctx context.Context, scope world.Scope) ([]unstructured.Unstructured, string, error) {
+	client, err := s.client(ctx, scope)
 	if err != nil {
 		return nil, "", err
 	}
@@ -149,14 +157,26 @@ func (s Selection) readKubernetes(ctx context.Context, arm *step.Arm) ([]unstruc
 	if err != nil {
 		return nil, "", err
 	}
+	list.Items = slices.DeleteFunc(list.Items, func(item unstructured.Unstructured) bool { return ofAnotherArm(scope, &item) })
 	for _, item := range list.Items {
-		step.Secrets(arm).Object(item.Object)
+		scope.Secrets.Object(item.Object)
 	}
 	return list.Items, list.GetResourceVersion(), nil
 }
 
-func (s Selection) readARM(ctx context.Context, arm *step.Arm) ([]unstructured.Unstructured, error) {
-	client, err := step.AzureClient(arm)
+// ofAnotherArm says whether an object belongs to another arm of this run. On a
+// shared cluster the control's namespace may still be on its way out while the
+// guarded arm looks at all namespaces.
+func ofAnotherArm(scope world.Scope, object *unstructured.Unstructured) bool {
+	namespace := object.GetNamespace()
+	if object.GetKind() == "Namespace" {
+		namespace = object.GetName()
+	}
+	return scope.RunPrefix != "" && namespace != scope.Namespace && strings.HasPrefix(namespace, scope.RunPrefix)
+}
+
+func (s Selection) readARM(ctx context.Context, scope world.Scope) ([]unstructured.Unstructured, error) {
+	client, err := scope.Azure()
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +189,6 @@ func (s Selection) readARM(ctx context.Context, arm *step.Arm) ([]unstructured.U
 		items[i].Object = resource
 	}
 	return slices.DeleteFunc(items, func(item unstructured.Unstructured) bool {
-		matches, _ := path.Match(strings.ToLower(s.Name), strings.ToLower(nameOf(item.Object)))
-		return s.Name != "" && !matches
+		return s.Name != "" && !glob.Match(strings.ToLower(s.Name), strings.ToLower(judge.Name(item.Object)))
 	}), nil
 }

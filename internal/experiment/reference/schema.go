@@ -61,6 +61,8 @@ func (r reflector) of(t reflect.Type) *schema {
 		short.Properties["name"], whole.Required = scalar(), nil
 		r.defs["probe"] = &schema{AnyOf: []*schema{short, whole}}
 		return &schema{Ref: "#/$defs/probe"}
+	case *scenario.Control:
+		return &schema{AnyOf: []*schema{r.structure(t), {Enum: []string{scenario.None}}, typed("null")}}
 	case *time.Duration, encoding.TextUnmarshaler:
 		return scalar()
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/relapse/relapse/internal/experiment/manifest"
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/experiment/steps/generic"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/suggest"
 	"github.com/relapse/relapse/internal/text/yamlfile"
@@ -49,7 +48,7 @@ func (s *Scenario) Check(set map[string]string) error {
 func (s *Scenario) Bind(params map[string]string, place Place, guarded bool) (*Script, error) {
 	values := s.builtins(place)
 	maps.Copy(values, params)
-	b := binder{s, s.home, values}
+	b := binder{s, s.home, values, new(maxExpansion)}
 	script := &Script{MaxObjects: defaultMaxObjects}
 	var errs [8]error
 	script.Setup, errs[0] = b.steps(s.Setup, false)
@@ -73,17 +72,24 @@ type binder struct {
 	*Scenario
 	from   folder
 	values map[string]string
+	budget *int
 }
 
 // decode fills in params and reads the files that n names. timed says that the
 // result holds the present time.
 func (b binder) decode(n yamlfile.Node, into any) (timed bool, err error) {
-	e := &expander{values: b.values}
+	e := &expander{values: b.values, budget: b.budget}
 	if n, err = n.Rewrite(e.expand); err != nil {
 		return false, err
 	}
 	err = yamlfile.Decoder{Complete: func(value any) error { return b.complete(value, e) }}.Decode(n, into)
 	return e.timed, err
+}
+
+// command is a step that runs a program in the scenario's folder.
+type command interface {
+	Words() []string
+	SetDir(string)
 }
 
 func (b binder) complete(value any, e *expander) error {
@@ -94,11 +100,11 @@ func (b binder) complete(value any, e *expander) error {
 		if v.Azure != "" && !slices.Contains(b.Needs, world.Azure) {
 			return yamlfile.InField("azure", errors.New(`to select ARM resources, add azure to "needs"`))
 		}
-	case *generic.Program:
-		b.files.noteScripts(b.from, v.Command)
+	case command:
+		b.files.noteScripts(b.from, v.Words())
 		if b.from.catalog == nil {
 			dir, err := filepath.Abs(b.from.dir)
-			v.Dir = dir
+			v.SetDir(dir)
 			return err
 		}
 	}
@@ -164,13 +170,14 @@ func (b binder) step(n yamlfile.Node, fault bool) (s Step, err error) {
 		return action.Interface().(step.Step), timed, err
 	}
 	action, timed, err := build()
-	if run, ok := action.(*generic.Run); ok && err == nil && fault && run.Landed == nil {
-		err = name.Errorf(`as a fault, run needs "landed": a check that shows its effect`)
+	if limited, ok := action.(interface{ ValidateAsFault() error }); ok && err == nil && fault {
+		err = name.Locate(limited.ValidateAsFault())
 	}
 	s.Build = func() (step.Step, error) {
 		if !timed {
 			return action, nil
 		}
+		b.budget = new(maxExpansion) // the first build has counted already
 		fresh, _, err := build()
 		return fresh, err
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/experiment/steps/generic"
@@ -58,7 +57,7 @@ func (b binder) guard() ([]Step, error) {
 	}
 	apply := &generic.Apply{}
 	apply.File = name
-	if err := b.complete(&apply.Source, &expander{values: b.values}); err != nil {
+	if err := b.complete(&apply.Source, &expander{values: b.values, budget: b.budget}); err != nil {
 		if _, located := errors.AsType[*yamlfile.Error](err); !located {
 			err = fmt.Errorf("--guard: %w", err)
 		}
@@ -75,7 +74,7 @@ func (b binder) remedy() ([]Step, error) {
 		return nil, nil
 	}
 	b.from = folder{dir: "."}
-	b.files.noteScripts(b.from, strings.Fields(b.cure.Remedy)[:min(2, len(strings.Fields(b.cure.Remedy)))])
+	b.files.noteScripts(b.from, []string{b.cure.Remedy})
 	dir, err := filepath.Abs(".")
 	return fixed("run", &generic.Run{Program: generic.Program{Command: []string{"sh", "-c", b.cure.Remedy}, Dir: dir}}), err
 }

@@ -8,8 +8,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"sync"
+
+	"github.com/google/shlex"
 
 	"github.com/relapse/relapse/internal/text/textfile"
 	"github.com/relapse/relapse/internal/text/yamlfile"
@@ -63,13 +66,31 @@ func (c *files) read(home folder, name string) ([]byte, error) {
 
 // noteScripts reads those words of a command that name a text file, so that the
 // digest changes with the script.
-func (c *files) noteScripts(home folder, words []string) {
-	for _, word := range words {
+func (c *files) noteScripts(home folder, command []string) {
+	for _, word := range fileWords(command) {
 		if info, err := os.Stat(home.path(word)); home.catalog == nil && (err != nil || !info.Mode().IsRegular() || isSystemProgram(word)) {
 			continue
 		}
 		_, _ = c.read(home, word) // a word that names no small file is just a word
 	}
+}
+
+var (
+	// output is a file that a line of shell writes, which is no part of the scenario.
+	output    = regexp.MustCompile(`(>+|\btee( +-a)?) *[^\s;&|]+`)
+	separator = regexp.MustCompile(`[\s;&|<()'"=@]+`)
+)
+
+// fileWords returns what may name a file in a command, whose arguments may be
+// lines of shell.
+func fileWords(command []string) []string {
+	words := slices.Clone(command)
+	for _, arg := range command {
+		line := output.ReplaceAllString(arg, "")
+		quoted, _ := shlex.Split(line) // what is not shell has no such words
+		words = slices.Concat(words, quoted, separator.Split(line, -1))
+	}
+	return slices.DeleteFunc(words, func(word string) bool { return word == "" })
 }
 
 func isSystemProgram(word string) bool {

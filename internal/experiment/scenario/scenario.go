@@ -32,7 +32,8 @@ type File struct {
 	Needs []world.Need `json:"needs,omitempty"`
 	// Params gives defaults to the values that --set may change.
 	Params map[string]string `json:"params,omitempty"`
-	// Control is what sets the control arm apart.
+	// Control is what sets the control arm apart. `none` says that there is no such
+	// arm, as in a plain resilience test; each fault must then be seen to land.
 	Control Control `json:"control,omitzero"`
 	// MaxObjects is how much a checked selection may grow before the arm is
 	// stopped as a runaway. The default is 500.
@@ -52,12 +53,6 @@ type File struct {
 	Expect []yamlfile.Node `json:"expect"`
 	// Keep is checks that the cure did no harm, in the guarded arm.
 	Keep []yamlfile.Node `json:"keep,omitempty"`
-}
-
-// Control is the control arm's own settings.
-type Control struct {
-	// Params beat both the defaults and --set, as for a version known to be bad.
-	Params map[string]string `json:"params,omitempty"`
 }
 
 var (

@@ -29,6 +29,9 @@ func (f *File) ParamNames() []string { return slices.Sorted(maps.Keys(f.defaults
 // ArmParams returns an arm's params, given what --set holds for the whole run.
 func (s *Scenario) ArmParams(set map[string]string, guarded bool) map[string]string {
 	params := s.defaults()
+	if s.TriesUsersCureAlone() {
+		maps.Copy(params, s.Control.Params)
+	}
 	for name, value := range set {
 		if has(params, name) {
 			params[name] = value
@@ -79,7 +82,11 @@ type expander struct {
 	values map[string]string
 	// timed says that the time has been asked for.
 	timed bool
+	// budget is how many more bytes the values of an arm may add to its files.
+	budget *int
 }
+
+const maxExpansion = 16 << 20
 
 func (e *expander) expand(text string) (string, error) {
 	if !strings.Contains(text, "${{") {
@@ -91,6 +98,9 @@ func (e *expander) expand(text string) (string, error) {
 			return match[1:]
 		}
 		value, err := e.lookUp(match)
+		if *e.budget -= len(value); *e.budget < 0 {
+			value, err = "", fmt.Errorf("the values of ${{ }} add more than %d MiB to the scenario, which is the limit", maxExpansion>>20)
+		}
 		if failure == nil {
 			failure = err
 		}

@@ -24,6 +24,7 @@ type Arm struct {
 	mu       sync.Mutex
 	deferred []func(context.Context) error
 	state    map[reflect.Type]any
+	report   Report
 
 	namespaceMu   sync.Mutex
 	namespaceMade bool
@@ -34,8 +35,8 @@ type Config struct {
 	World   *world.World
 	Request world.Request
 	Timing  world.Timing
-	// Began is the zero of the arm's timeline.
-	Began time.Time
+	// RunPrefix begins the namespace of every arm of the run.
+	RunPrefix string
 	// Secrets is what must reach no output.
 	Secrets *redact.Set
 	// Context ends when the arm has been cleaned up.
@@ -79,12 +80,6 @@ func State[M ~map[K]V, K comparable, V any](a *Arm) M {
 
 // Secrets returns the set behind Arm.AddSecret, which can also read Secret objects.
 func Secrets(a *Arm) *redact.Set { return a.config.Secrets }
-
-// Event adds to the arm's timeline. Arm.Logf is this for a note.
-func Event(a *Arm, kind reports.EventKind, text string) { a.config.Request.Event(kind, text) }
-
-// Began returns the zero of the arm's timeline.
-func Began(a *Arm) time.Time { return a.config.Began }
 
 // Seed returns the seed of the repetition, the same in both arms.
 func (a *Arm) Seed() int64 { return a.config.Request.Seed }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/cleanup/cascade"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/target/world"
@@ -21,6 +22,15 @@ func Kube(a *Arm) *kube.Client { return a.config.World.Kube }
 
 // Cascade returns what tells a plan which objects would go with a change, or nil if the plan need not say.
 func Cascade(a *Arm) *cascade.Finder { return a.config.World.Cascade }
+
+// Scope returns the arm as selections and manifests need it.
+func Scope(a *Arm) world.Scope {
+	return world.Scope{
+		Kube: Kube(a), Azure: func() (*azure.Client, error) { return AzureClient(a) },
+		Namespace: a.NamespaceName(), MakeNamespace: a.Namespace, RunPrefix: a.config.RunPrefix,
+		Timing: a.config.Timing, Secrets: a.config.Secrets,
+	}
+}
 
 // RESTConfig returns the configuration for further clients of the arm's cluster.
 func (a *Arm) RESTConfig() *rest.Config { return rest.CopyConfig(Kube(a).Config) }

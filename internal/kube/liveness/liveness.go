@@ -80,13 +80,13 @@ func (p *plugin) await(ctx context.Context, client *kube.Client, timeout time.Du
 		sentinel.SetAPIVersion(p.at("").GroupVersion().String())
 		sentinel.SetName(name)
 		objects := client.Dynamic.Resource(p.at(p.resources[i]))
-		if _, err := objects.Create(ctx, sentinel, metav1.CreateOptions{}); kube.Refused(err) {
+		if _, err := objects.Create(ctx, sentinel, metav1.CreateOptions{}); kube.Blocked(err) {
 			return nil // a guard that rejects the sentinel is already in effect
 		} else if err != nil {
 			return err
 		}
 		defer func() {
-			if deleteErr := objects.Delete(ctx, name, metav1.DeleteOptions{}); !kube.Refused(deleteErr) && err == nil {
+			if deleteErr := objects.Delete(ctx, name, metav1.DeleteOptions{}); !kube.Blocked(deleteErr) && err == nil {
 				err = deleteErr
 			}
 		}()

@@ -22,11 +22,17 @@ const (
 	CloudOperation Duration = "cloud-operation"
 )
 
+// maxDuration leaves room for the largest --time-scale, and for sums of windows.
+const maxDuration = 7 * 24 * time.Hour
+
 // UnmarshalText accepts a known name or a literal that is not negative.
 func (d *Duration) UnmarshalText(text []byte) error {
 	names := []string{string(Reconcile), string(PodReady), string(NodeReady), string(CloudOperation)}
 	if length, err := time.ParseDuration(string(text)); (err != nil || length < 0) && !slices.Contains(names, string(text)) {
 		return fmt.Errorf("%q is not a duration; write one such as 30s, or one of %s", text, strings.Join(names, ", "))
+	}
+	if length, _ := time.ParseDuration(string(text)); length > maxDuration {
+		return fmt.Errorf("%q is longer than the limit of %.0fh", text, maxDuration.Hours())
 	}
 	*d = Duration(text)
 	return nil

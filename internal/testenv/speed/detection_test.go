@@ -4,6 +4,7 @@ package speed
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"testing"
 	"time"
@@ -13,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/relapse/relapse/internal/experiment/observe"
-	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/testenv/planetest"
 	"github.com/relapse/relapse/internal/text/redact"
@@ -38,19 +38,19 @@ func BenchmarkDetection(b *testing.B) {
 			}
 		}
 	}()
-	arm := step.NewArm(step.Config{World: &world.World{Kube: plane.Kube}, Timing: world.Timing{Scale: 1}, Secrets: &redact.Set{},
-		Request: world.Request{Namespace: "default", Event: func(kind reports.EventKind, _ string) {
-			if kind == reports.EventViolation {
-				detected <- time.Now()
-			}
-		}}})
+	scope := world.Scope{Kube: plane.Kube, Namespace: "default", Timing: world.Timing{Scale: 1}, Secrets: &redact.Set{}}
+	event := func(kind reports.EventKind, _ string) {
+		if kind == reports.EventViolation {
+			detected <- time.Now()
+		}
+	}
 	always := &observe.Always{Predicate: observe.Predicate{Of: observe.Selection{APIVersion: "v1", Kind: "ConfigMap", Name: "watched"}, Each: "object.data.state == 'good'"}}
 	must(0, always.Validate())
 
 	var ours, baseline []time.Duration
 	for range violations {
-		observer := must(observe.Observe(ctx, arm, []observe.Check{{Name: "good", Claim: observe.Claim{Always: always}}}, nil, 0))
-		observer.Begin(true)
+		observer := must(observe.Start(ctx, scope, observe.Options{Expect: []observe.Check{{Name: "good", Claim: observe.Claim{Always: always}}}, Event: event, History: io.Discard}))
+		must(observer.Begin(ctx, func(observe.Check, bool) bool { return true }))
 		time.Sleep(10 * time.Millisecond) // the opening of the watch is not what is being timed
 		written := time.Now()
 		for _, state := range []string{"bad", "good"} {

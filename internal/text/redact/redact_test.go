@@ -93,7 +93,8 @@ func TestObjectMasksACopyOfASecretAndLearnsIt(t *testing.T) {
 	}
 	var s Set
 	original := secret("aHVudGVyMjI=", "swordfish", "{...}")
-	if diff := cmp.Diff(secret(Mask, Mask, Mask), s.Object(original)); diff != "" {
+	s.Object(original)
+	if diff := cmp.Diff(secret(Mask, Mask, Mask), Fields(original)); diff != "" {
 		t.Error(diff)
 	}
 	if diff := cmp.Diff(secret("aHVudGVyMjI=", "swordfish", "{...}"), original); diff != "" {

@@ -41,5 +41,6 @@ keep:
   - name: nothing filled the selector in, so the controller did meet an empty one
     always:
       of: {apiVersion: cluster.x-k8s.io/v1beta1, kind: MachineDeployment, name: workers}
+      mayBeEmpty: true
       all: objects.all(deployment, size(deployment.spec.?selector.?matchLabels.orValue({})) == 0)
       for: reconcile

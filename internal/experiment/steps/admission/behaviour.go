@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -56,7 +57,7 @@ func (b *Behaviour) kind() configurationKind {
 	return validating
 }
 
-func (b *Behaviour) answer(request *admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
+func (b *Behaviour) answer(ctx context.Context, request *admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
 	object, err := decode(request.Object.Raw)
 	if err != nil {
 		return nil, err
@@ -66,7 +67,7 @@ func (b *Behaviour) answer(request *admissionv1.AdmissionRequest) (*admissionv1.
 		if err != nil {
 			return nil, err
 		}
-		if denied, err := b.Deny.Matches(object, old); err != nil {
+		if denied, err := b.Deny.Matches(ctx, object, old); err != nil {
 			return nil, fmt.Errorf("deny: %w", err)
 		} else if denied {
 			return &admissionv1.AdmissionResponse{UID: request.UID, Result: &metav1.Status{

@@ -21,7 +21,7 @@ import (
 // admit applies the answer strictly by RFC 6902, as the API server does.
 func admit(t rapid.TB, b *Behaviour, object []byte) (result []byte, patched bool) {
 	t.Helper()
-	response, err := b.answer(&admissionv1.AdmissionRequest{Object: runtime.RawExtension{Raw: object}})
+	response, err := b.answer(t.Context(), &admissionv1.AdmissionRequest{Object: runtime.RawExtension{Raw: object}})
 	if err != nil || !response.Allowed {
 		t.Fatalf("answer = %v, %v", response, err)
 	}

@@ -42,7 +42,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.note(request, "did not answer: "+err.Error())
 		panic(http.ErrAbortHandler) // drops the connection, as a dead server would
 	}
-	response, err := h.behaviour.answer(request)
+	response, err := h.behaviour.answer(r.Context(), request)
 	switch {
 	case err != nil:
 		h.fail(fmt.Errorf("the webhook %s, on %s: %w", h.name, describe(request), err))
@@ -61,6 +61,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // await returns once the webhook can answer, or says why it will not.
 func (h *handler) await(ctx context.Context) error {
 	state, _ := h.health.Load().(health)
+	if state.called != nil {
+		state.called.Store(true)
+	}
 	if state.down {
 		return errors.New("it is stopped")
 	}

@@ -15,6 +15,8 @@ import (
 type health struct {
 	down  bool
 	delay time.Duration
+	// called is set by the first call that finds the webhook stopped or slow.
+	called *atomic.Bool
 }
 
 // healthByName holds the health of each served webhook.
@@ -66,8 +68,13 @@ func setHealth(arm *step.Arm, name string, to health) ([]string, error) {
 	if !served {
 		return nil, fmt.Errorf("no earlier serveWebhook step is named %q; to stop a webhook that runs in the cluster, patch its Deployment to 0 replicas", name)
 	}
-	if was, _ := current.Swap(to).(health); was == to {
+	if was, _ := current.Load().(health); was.down == to.down && was.delay == to.delay {
 		return nil, nil
 	}
+	if to != (health{}) {
+		to.called = &atomic.Bool{}
+		arm.AwaitHit(step.Hit{Name: "the fault of the webhook " + name, Happened: func(context.Context) (bool, error) { return to.called.Load(), nil }})
+	}
+	current.Store(to)
 	return []string{"webhook " + name}, nil
 }

@@ -44,6 +44,9 @@ type InjectARMFault struct {
 // faultIDs holds the emulator's id of each active fault, by name.
 type faultIDs map[string]string
 
+// hitsByID holds the hits of each fault that has ended.
+type hitsByID map[string]int
+
 // Validate checks the fields when the scenario is loaded.
 func (f *InjectARMFault) Validate() error {
 	fault := f.fault(world.Timing{}.Of)
@@ -76,6 +79,13 @@ func (f *InjectARMFault) Do(ctx context.Context, arm *step.Arm) ([]string, error
 		return nil, err
 	}
 	active[name] = fault.ID
+	arm.AwaitHit(step.Hit{Name: "the ARM fault " + name, Happened: func(ctx context.Context) (bool, error) {
+		if active[name] != fault.ID {
+			return step.State[hitsByID](arm)[fault.ID] > 0, nil
+		}
+		now, err := control.Fault(ctx, fault.ID)
+		return now.Hits > 0, err
+	}})
 	arm.Defer(func(ctx context.Context) error {
 		if active[name] != fault.ID {
 			return nil
@@ -114,6 +124,7 @@ func endFault(ctx context.Context, arm *step.Arm, name, id string) ([]string, er
 	if err != nil {
 		return nil, err
 	}
+	step.State[hitsByID](arm)[id] = fault.Hits
 	arm.Logf("requests hit by ARM fault %s: %d", name, fault.Hits)
 	if fault.Hits == 0 {
 		return nil, nil

@@ -124,7 +124,10 @@ func (r *ARMRequest) targets(ctx context.Context, arm *step.Arm, az *azure.Clien
 	case r.Of == nil:
 		return []string{az.GroupID(az.NodeResourceGroup) + "/providers/" + r.Path + query}, nil
 	}
-	selected, err := r.Of.List(ctx, arm)
+	selected, err := r.Of.List(ctx, step.Scope(arm))
+	if err == nil && len(selected) == 0 {
+		arm.SelectedNothing(r.Of.String())
+	}
 	var targets []string
 	for _, resource := range selected {
 		targets = append(targets, strings.TrimSuffix(nested.Text(resource.Object, "id")+"/"+strings.Trim(r.Path, "/"), "/")+query)

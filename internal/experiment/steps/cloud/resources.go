@@ -20,7 +20,7 @@ func requireAzureSelection(field string, s observe.Selection) error {
 }
 
 func one(ctx context.Context, arm *step.Arm, s observe.Selection) (map[string]any, error) {
-	found, err := s.List(ctx, arm)
+	found, err := s.List(ctx, step.Scope(arm))
 	if err != nil {
 		return nil, err
 	}

@@ -75,8 +75,11 @@ func (c *ChurnPods) Do(ctx context.Context, arm *step.Arm) (changed []string, er
 	random := rand.New(rand.NewPCG(uint64(arm.Seed()), 0))
 	for range max(c.Times, 1) {
 		pods, err := c.live(ctx, arm)
-		if err != nil || len(pods) == 0 {
+		if err != nil {
 			return changed, err
+		} else if len(pods) == 0 {
+			arm.SelectedNothing("Pod with " + c.Selector)
+			return changed, nil
 		}
 		victim := pods[random.IntN(len(pods))]
 		if err := c.replace(ctx, arm, victim, pods); err != nil {

@@ -94,6 +94,7 @@ func (s *StartWriter) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	arm.Defer(func(context.Context) error { stop(); return nil })
 
 	if targets == 0 {
+		arm.SelectedNothing(s.selection().String())
 		return nil, nil
 	}
 	return []string{"writer " + s.Name}, refusal

@@ -35,7 +35,7 @@ type writer struct {
 
 func newWriter(ctx context.Context, arm *step.Arm, s *StartWriter) (_ *writer, err error) {
 	r := &writer{StartWriter: s, arm: arm, of: s.selection(), copies: map[types.UID]*unstructured.Unstructured{}}
-	if r.resource, err = r.of.Resource(ctx, arm); err != nil {
+	if r.resource, err = r.of.Resource(ctx, step.Scope(arm)); err != nil {
 		return nil, err
 	}
 	body := s.Merge
@@ -50,7 +50,7 @@ func newWriter(ctx context.Context, arm *step.Arm, s *StartWriter) (_ *writer, e
 	if r.body, err = json.Marshal(body); err != nil || !s.Stale {
 		return r, err
 	}
-	objects, err := r.of.List(ctx, arm)
+	objects, err := r.of.List(ctx, step.Scope(arm))
 	for _, o := range objects {
 		r.copies[o.GetUID()] = &o
 	}
@@ -76,7 +76,7 @@ func (r *writer) run(ctx context.Context, pause time.Duration) {
 // round writes once to each object that needs it. refusal is a failed write, which a
 // later round retries. err means that retrying cannot help.
 func (r *writer) round(ctx context.Context) (targets int, refusal, err error) {
-	objects, err := r.of.List(ctx, r.arm)
+	objects, err := r.of.List(ctx, step.Scope(r.arm))
 	if err != nil {
 		return 0, nil, err
 	}
@@ -85,7 +85,7 @@ func (r *writer) round(ctx context.Context) (targets int, refusal, err error) {
 	}
 	for _, live := range objects {
 		if r.Unless != nil {
-			if skip, err := r.Unless.Matches(live.Object, nil); err != nil {
+			if skip, err := r.Unless.Matches(ctx, live.Object, nil); err != nil {
 				return 0, nil, fmt.Errorf("unless, on %s: %w", live.GetName(), err)
 			} else if skip {
 				continue

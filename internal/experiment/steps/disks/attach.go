@@ -44,9 +44,12 @@ func (a *AttachDisk) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := a.To.List(ctx, arm)
-	if err != nil || len(nodes) == 0 {
+	nodes, err := a.To.List(ctx, step.Scope(arm))
+	if err != nil {
 		return nil, err
+	} else if len(nodes) == 0 {
+		arm.SelectedNothing(a.To.String())
+		return nil, nil
 	}
 	providerID, _, _ := unstructured.NestedString(nodes[0].Object, "spec", "providerID")
 	instance, err := azure.ParseInstance(providerID)

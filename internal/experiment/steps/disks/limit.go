@@ -38,9 +38,12 @@ func (p *PublishDiskLimit) Validate() error {
 
 // Do creates the CSINodes.
 func (p *PublishDiskLimit) Do(ctx context.Context, arm *step.Arm) (changed []string, err error) {
-	nodes, err := p.Of.List(ctx, arm)
+	nodes, err := p.Of.List(ctx, step.Scope(arm))
 	if err != nil {
 		return nil, err
+	}
+	if len(nodes) == 0 {
+		arm.SelectedNothing(p.Of.String())
 	}
 	for _, node := range nodes {
 		name := node.GetName()

@@ -28,7 +28,7 @@ type Apply struct {
 // Do names the objects that are new or differ from before.
 func (a *Apply) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	return step.Each(a.Objects(), func(object *unstructured.Unstructured) ([]string, error) {
-		client, err := manifest.Client(ctx, arm, object)
+		client, err := manifest.Client(ctx, step.Scope(arm), object)
 		if err != nil {
 			return nil, err
 		}
@@ -38,7 +38,7 @@ func (a *Apply) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 				return nil, err
 			}
 		}
-		after, err := manifest.Write(ctx, arm, client, object, false)
+		after, err := manifest.Write(ctx, step.Scope(arm), client, object, false)
 		if err != nil {
 			return nil, err
 		}
@@ -67,10 +67,11 @@ func awaitEffect(ctx context.Context, arm *step.Arm, object *unstructured.Unstru
 	switch object.GroupVersionKind().GroupKind().String() {
 	case "ResourceQuota":
 		live.Each = `object.?status.?hard.orValue({}) == object.?spec.?hard.orValue({})`
-		return live.Wait(ctx, arm)
+		_, err := live.Wait(ctx, step.Scope(arm))
+		return err
 	case "CustomResourceDefinition.apiextensions.k8s.io":
 		live.Each = `object.status.conditions.exists(c, c.type == 'Established' && c.status == 'True')`
-		if err := live.Wait(ctx, arm); err != nil {
+		if _, err := live.Wait(ctx, step.Scope(arm)); err != nil {
 			return err
 		}
 		return awaitDiscovery(ctx, arm, object)

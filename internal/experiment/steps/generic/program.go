@@ -3,6 +3,7 @@ package generic
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"strings"
@@ -35,6 +36,12 @@ func (p *Program) Validate() error {
 	return nil
 }
 
+// Words returns the command, whose scripts are part of the scenario's digest.
+func (p *Program) Words() []string { return p.Command }
+
+// SetDir says where the scenario's folder is.
+func (p *Program) SetDir(dir string) { p.Dir = dir }
+
 func (p *Program) String() string { return shellescape.QuoteCommand(p.Command) }
 
 // Plan cannot know what a program does.
@@ -56,5 +63,29 @@ func (p *Program) spec(ctx context.Context, arm *step.Arm, kind string) (child.S
 		return child.Spec{}, nil, err
 	}
 	log, err := arm.OpenLog(kind + "-" + filepath.Base(p.Command[0]))
-	return child.Spec{Command: p.Command, Dir: dir, Env: arm.Env(), Log: log}, log, err
+	step.Secrets(arm).AddArguments(p.Command)
+	limited := &limitedLog{to: log, left: maxLogBytes, full: func() {
+		arm.Fail(fmt.Errorf("%s has printed more than %d MiB, which is the limit of a step's log; send its output elsewhere", p, maxLogBytes>>20))
+	}}
+	return child.Spec{Command: p.Command, Dir: dir, Env: arm.Env(), Log: limited}, log, err
+}
+
+const maxLogBytes = 64 << 20
+
+// limitedLog calls full once, in place of the write that would pass its limit.
+type limitedLog struct {
+	to   io.Writer
+	left int
+	full func()
+}
+
+func (l *limitedLog) Write(p []byte) (int, error) {
+	if l.left < 0 {
+		return len(p), nil
+	}
+	if l.left -= len(p); l.left < 0 {
+		l.full()
+		return len(p), nil
+	}
+	return l.to.Write(p)
 }

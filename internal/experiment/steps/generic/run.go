@@ -26,6 +26,14 @@ type Run struct {
 	Landed *observe.Probe `json:"landed,omitempty"`
 }
 
+// ValidateAsFault asks for proof that the command has done something.
+func (r *Run) ValidateAsFault() error {
+	if r.Landed == nil {
+		return errors.New(`as a fault, run needs "landed": a check that shows its effect`)
+	}
+	return nil
+}
+
 // Do reports a change only if landed has come to hold, or was not asked for.
 func (r *Run) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	spec, log, err := r.spec(ctx, arm, "run")
@@ -35,7 +43,7 @@ func (r *Run) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	defer log.Close()
 	var heldBefore bool
 	if r.Landed != nil {
-		if heldBefore, err = r.Landed.Holds(ctx, arm); err != nil {
+		if heldBefore, err = r.Landed.Holds(ctx, step.Scope(arm)); err != nil {
 			return nil, fmt.Errorf("landed, before the command: %w", err)
 		}
 	}
@@ -51,13 +59,13 @@ func (r *Run) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	limited, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s", timeout.Round(time.Millisecond)))
 	defer cancel()
 	if err := child.Run(limited, spec); err != nil {
-		return nil, err
+		return nil, r.classify(err)
 	}
 	if heldBefore {
 		return nil, step.NoEffect(`shows no effect: "landed" held before the command too; check for something that the command changes`)
 	}
 	if r.Landed != nil {
-		err := r.Landed.Wait(ctx, arm, world.PodReady)
+		err := r.Landed.Wait(ctx, step.Scope(arm), world.PodReady)
 		if unmet, ok := errors.AsType[*observe.UnmetError](err); ok {
 			return nil, step.NoEffect(fmt.Sprintf(`shows no effect: "landed" was %v`, unmet))
 		} else if err != nil {

@@ -21,12 +21,12 @@ type writer interface {
 }
 
 func writeSelected(ctx context.Context, arm *step.Arm, of observe.Selection, w writer) ([]string, error) {
-	items, err := of.List(ctx, arm)
+	items, err := of.List(ctx, step.Scope(arm))
 	if err != nil {
 		return nil, err
 	}
 	if len(items) == 0 {
-		arm.Logf("there is no %s", of)
+		arm.SelectedNothing(of.String())
 	}
 	return step.Each(items, func(item unstructured.Unstructured) ([]string, error) {
 		var changed bool
@@ -34,7 +34,7 @@ func writeSelected(ctx context.Context, arm *step.Arm, of observe.Selection, w w
 		if of.Azure != "" {
 			az, _ := step.AzureClient(arm) // the item was read through it
 			changed, err = w.resource(ctx, az, nested.Text(item.Object, "id"), item.Object)
-		} else if client, findErr := manifest.Client(ctx, arm, &item); findErr != nil {
+		} else if client, findErr := manifest.Client(ctx, step.Scope(arm), &item); findErr != nil {
 			err = findErr
 		} else {
 			changed, err = w.object(ctx, client, &item)
@@ -58,7 +58,7 @@ func nameIn(of observe.Selection, item *unstructured.Unstructured) string {
 func planSelected(ctx context.Context, arm *step.Arm, verb string, of observe.Selection, foresee foresight) ([]step.Change, error) {
 	change := step.Change{Text: verb + " " + of.String(), ClusterWide: true}
 	if of.Azure == "" {
-		resource, err := of.Resource(ctx, arm)
+		resource, err := of.Resource(ctx, step.Scope(arm))
 		if meta.IsNoMatchError(err) {
 			return []step.Change{change}, nil
 		} else if err != nil {
@@ -72,7 +72,7 @@ func planSelected(ctx context.Context, arm *step.Arm, verb string, of observe.Se
 	if !change.ClusterWide || of.Name != "" && (foresee == nil || step.Cascade(arm) == nil) {
 		return []step.Change{change}, nil
 	}
-	items, err := of.List(ctx, arm)
+	items, err := of.List(ctx, step.Scope(arm))
 	if err != nil || len(items) == 0 {
 		return []step.Change{change}, err
 	}

@@ -48,7 +48,7 @@ func (s *Start) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 		watching.Wait()
 		return log.Close()
 	})
-	if err := s.Ready.Wait(ctx, arm, "2m"); err != nil {
+	if err := s.Ready.Wait(ctx, step.Scope(arm), "2m"); err != nil {
 		return nil, fmt.Errorf("%s is not ready: %w", s, err)
 	}
 	return []string{s.String()}, nil

@@ -15,8 +15,12 @@ type Wait struct {
 
 // Do changes nothing.
 func (w *Wait) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	if err := w.Wait(ctx, arm); err != nil {
+	outcome, err := w.Wait(ctx, step.Scope(arm))
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", w.Of, err)
+	}
+	if len(outcome.RangedOverNothing) > 0 {
+		arm.SelectedNothing(outcome.RangedOverNothing[0])
 	}
 	return nil, nil
 }

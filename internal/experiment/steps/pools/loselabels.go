@@ -92,6 +92,10 @@ func (l *LoseLabels) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	if loss, err = control.AddLabelLoss(ctx, loss); err != nil {
 		return nil, err
 	}
+	arm.AwaitHit(step.Hit{Name: "the label loss", Happened: func(ctx context.Context) (bool, error) {
+		now, err := control.LabelLoss(ctx, loss.ID)
+		return len(now.Nodes) > 0, err
+	}})
 	arm.Defer(func(ctx context.Context) error {
 		_, err := control.RemoveLabelLoss(ctx, loss.ID)
 		return err

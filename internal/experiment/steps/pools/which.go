@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -60,7 +61,7 @@ func (w Which) nodes(ctx context.Context, arm *step.Arm) ([]*corev1.Node, error)
 	if err != nil {
 		return nil, err
 	}
-	objects, err := w.selection().List(ctx, arm)
+	objects, err := w.selection().List(ctx, step.Scope(arm))
 	if err != nil {
 		return nil, err
 	}
@@ -76,6 +77,9 @@ func (w Which) nodes(ctx context.Context, arm *step.Arm) ([]*corev1.Node, error)
 		if (w.Pool == "" || seen.PoolName() == string(w.Pool)) && (w.Instances == nil || chosen) {
 			nodes = append(nodes, node)
 		}
+	}
+	if len(nodes) == 0 {
+		arm.SelectedNothing(strings.TrimPrefix(w.String(), "every "))
 	}
 	return nodes, nil
 }

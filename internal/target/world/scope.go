@@ -1,0 +1,24 @@
+package world
+
+import (
+	"context"
+
+	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/text/redact"
+)
+
+// Scope is where an arm's selections and manifests are resolved.
+type Scope struct {
+	Kube *kube.Client
+	// Azure fails where the arm has none.
+	Azure func() (*azure.Client, error)
+	// Namespace is the arm's own, and MakeNamespace makes it unless it is there.
+	Namespace     string
+	MakeNamespace func(context.Context) (string, error)
+	// RunPrefix begins the namespace of every arm of the run.
+	RunPrefix string
+	Timing    Timing
+	// Secrets learns the data of every Secret that passes through.
+	Secrets *redact.Set
+}

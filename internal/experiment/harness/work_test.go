@@ -8,6 +8,7 @@ import (
 	"testing/fstest"
 
 	"github.com/relapse/relapse/internal/experiment/scenario"
+	"github.com/relapse/relapse/reports"
 )
 
 func prepare(t *testing.T, args ...string) (*Settings, Work) {
@@ -72,11 +73,14 @@ func TestFlagsBeatVariablesAndCommandsAreQuoted(t *testing.T) {
 	t.Setenv("RELAPSE_SET", `"p=a,b $(x)"`)
 	s, work := prepare(t, "--seed=7", "--remedy=echo 'hi'")
 	want := `relapse run one --region uksouth --set 'p=a,b $(x)' --remedy 'echo '"'"'hi'"'"'' --seed 7`
-	if got := s.command("run", work.Jobs[0]); got != want {
+	if got := s.command("run", work.Jobs[0], ""); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if got := s.command("up", work.Jobs[0]); strings.Contains(got, "remedy") {
+	if got := s.command("up", work.Jobs[0], reports.Control); strings.Contains(got, "remedy") {
 		t.Errorf("the control arm takes no remedy: %s", got)
+	}
+	if got := s.command("up", work.Jobs[0], reports.Guarded); !strings.Contains(got, "--remedy") {
+		t.Errorf("the guarded arm takes the remedy: %s", got)
 	}
 }
 

@@ -32,7 +32,7 @@ func (e *Expression) explain(variables map[string]any) []string {
 		switch {
 		case root == "objects" && len(r.path) <= 2, root == "object" && len(r.path) == 1:
 			// The finding has counted and named these.
-		case root == "object" || root == "objects":
+		case root == "object":
 			x.walk("", variables[root], r.path[1:])
 		case len(r.path) == 1 && root != "oldObject":
 			explainer{true, nil, &lines}.walk(root, variables[root], nil)
@@ -73,12 +73,7 @@ func (x explainer) walk(where string, value any, rest path) {
 	case len(rest) > 0 && rest[0] == everyItem && isMap:
 		x.say(where, "has the keys "+brief(strings.Join(slices.Sorted(maps.Keys(fields)), " ")))
 	case len(rest) > 0 && isMap:
-		if !strings.HasSuffix(where, "'s") && where != "" {
-			where += "."
-		} else if where != "" {
-			where += " "
-		}
-		x.walk(where+rest[0], fields[rest[0]], rest[1:])
+		x.walk(strings.TrimPrefix(where+"."+rest[0], "."), fields[rest[0]], rest[1:])
 	case x.counted && (isList || isMap):
 		x.say(where, fmt.Sprintf("has the size %d", len(items)+len(fields)))
 	default:
@@ -92,7 +87,7 @@ func (x explainer) walk(where string, value any, rest path) {
 
 // walkItems shows the items that the expression names, or else the first few.
 func (x explainer) walkItems(where string, items []any, rest path) {
-	if len(items) == 0 && where != "" {
+	if len(items) == 0 {
 		x.say(where, "is empty")
 	}
 	named := slices.DeleteFunc(slices.Clone(items), func(item any) bool { return !x.literals[label(item)] })
@@ -102,12 +97,8 @@ func (x explainer) walkItems(where string, items []any, rest path) {
 	for i, item := range items[:min(len(items), maxItems)] {
 		fields, _ := item.(Object)
 		name := label(item)
-		switch {
-		case len(named) > 0 && name != "" && nested.Text(fields, rest...) == name:
-			// The label says as much.
-		case where == "":
-			x.walk(name+"'s", item, rest)
-		default:
+		// The field that gives the label needs no line of its own.
+		if len(named) == 0 || name == "" || nested.Text(fields, rest...) != name {
 			x.walk(fmt.Sprintf("%s[%s]", where, cmp.Or(name, fmt.Sprint(i))), item, rest)
 		}
 	}

@@ -42,8 +42,8 @@ func TestAFindingShowsTheValuesThatWereRead(t *testing.T) {
 		{CEL{Text: "size(object.status.conditions) < 2"}, "Job work: status.conditions has the size 2"},
 		{CEL{Text: "!has(object.env) || object.env.all(e, e.value == 'x')"}, `Job work: env is [{"name":"DB_PASSWORD","value":"[redacted]"}], env[DB_PASSWORD].value is "[redacted]"`},
 		{CEL{Text: "size(objects) < 2", All: true}, "2 Jobs: done, work"},
-		{CEL{Text: "objects.all(j, j.status.active == 1)", All: true}, "2 Jobs: work's status.active is 0"},
-		{CEL{Text: "cel.bind(idle, objects.filter(j, j.status.active == 0), size(idle) == 0)", All: true}, "2 Jobs: work's status.active is 0"},
+		{CEL{Text: "objects.all(j, j.status.active == 1)", All: true}, "2 Jobs: objects[work].status.active is 0"},
+		{CEL{Text: "cel.bind(idle, objects.filter(j, j.status.active == 0), size(idle) == 0)", All: true}, "2 Jobs: objects[work].status.active is 0"},
 		{CEL{Text: "object.status.active <= size(pods)", With: []string{"pods"}}, "Job done: status.active is 1, pods has the size 0"},
 	} {
 		f := judgeOnce(t, c.source, jobs).Status(0, 0).Finding()

@@ -106,3 +106,41 @@ func TestANilStepIsAnErrorAtItsUse(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTheDigestSeesAScriptWhereverTheRemedyNamesIt(t *testing.T) {
+	t.Chdir(t.TempDir())
+	digest := func(remedy, script string) string {
+		t.Helper()
+		for name, text := range map[string]string{"fix.sh": script, "s.yaml": `{apiVersion: relapse/v1, kind: Scenario, name: s, expect: [{name: x, always: {of: {apiVersion: v1, kind: Pod}, all: "true"}}]}`} {
+			if err := os.WriteFile(name, []byte(text), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		list, err := Library{Catalog: fstest.MapFS{}}.Find("s.yaml")
+		if err == nil {
+			list[0].SetCure(Cure{Remedy: remedy})
+			err = list[0].Check(nil)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		return list[0].Digest()
+	}
+	for remedy, reads := range map[string]bool{"sh -e fix.sh": true, "A=1 bash -c 'true; ./fix.sh'": true, "sh <fix.sh": true, "tool --file=fix.sh": true, "echo > fix.sh": false} {
+		if (digest(remedy, "true") != digest(remedy, "true # edited")) != reads {
+			t.Errorf("%s: the digest follows the script: want %t", remedy, reads)
+		}
+	}
+}
+
+func TestParamsCannotExpandWithoutLimit(t *testing.T) {
+	text := `{apiVersion: relapse/v1, kind: Scenario, name: s, params: {p: ` + strings.Repeat("x", 1<<20) + `},
+  expect: [{name: "` + strings.Repeat("${{ p }}", 20_000) + `", always: {of: {apiVersion: v1, kind: Pod}, all: "true"}}]}`
+	list, err := Library{Catalog: fstest.MapFS{"s/scenario.yaml": {Data: []byte(text)}}}.Find()
+	if err == nil {
+		err = list[0].Check(nil)
+	}
+	if err == nil || !strings.Contains(err.Error(), "more than 16 MiB") {
+		t.Errorf("got %.200v", err)
+	}
+}

@@ -40,8 +40,6 @@ linters:
           deny:
             - pkg: github.com/relapse/relapse/internal/experiment/steps
               desc: steps are handed in as step.Kinds
-            - pkg: github.com/relapse/relapse/internal/component/capi
-              desc: components are described by the scenario
             - pkg: github.com/relapse/relapse/internal/sim
               desc: the engine sees only a world
             - pkg: github.com/relapse/relapse/internal/experiment/harness

@@ -6,7 +6,7 @@ COPY . .
 ARG VERSION=devel
 RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w -X main.version=${VERSION}" -o /relapse ./cmd/relapse
 
-# Go stays, to build Cluster API. micromamba fetches the local target's control
+# Go stays, to build components. micromamba fetches the local target's control
 # plane in seconds, where a build takes minutes.
 FROM golang:1.26-bookworm
 COPY --from=mambaorg/micromamba:2 /bin/micromamba /usr/local/bin/micromamba

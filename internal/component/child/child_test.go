@@ -129,15 +129,3 @@ func TestAMissingProgramIsNamed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
-
-func TestAServiceThatDiesWhileStartingSaysWhy(t *testing.T) {
-	service := child.Service{
-		Name:  "server",
-		Spec:  child.Spec{Command: sh("echo unknown flag; exit 1")},
-		Ready: func(context.Context) error { return errors.New("not yet") },
-		Fail:  func(err error) { t.Errorf("reported twice: %v", err) },
-	}
-	if err := service.Start(t.Context()); err == nil || !strings.Contains(err.Error(), "unknown flag") {
-		t.Errorf("got %v", err)
-	}
-}

@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/relapse/relapse/internal/component/child"
 	"github.com/relapse/relapse/internal/component/pki"
 	"github.com/relapse/relapse/internal/component/programs"
 	"github.com/relapse/relapse/internal/kube"
@@ -57,7 +56,10 @@ func (p *Plane) startAPIServer(ctx context.Context, etcd string) error {
 	if err != nil {
 		return err
 	}
-	p.apiServer, err = p.service(programs.APIServer, port, child.Answers(p.probes, p.server+"/readyz"),
+	if p.apiServer, err = p.Programs.Add(programs.APIServer); err != nil {
+		return err
+	}
+	p.configure(p.apiServer, port, func(ctx context.Context) error { return p.awaitHealthy(ctx, p.server) },
 		"--advertise-address=127.0.0.1",
 		"--endpoint-reconciler-type=none", // an Endpoints object cannot hold loopback
 		"--service-cluster-ip-range=10.0.0.0/16",
@@ -76,9 +78,6 @@ func (p *Plane) startAPIServer(ctx context.Context, etcd string) error {
 		"--egress-selector-config-file="+file("egress.yaml"),
 		"--allow-privileged=true",
 	)
-	if err != nil {
-		return err
-	}
 	if err := p.apiServer.Start(ctx); err != nil {
 		return err
 	}
@@ -92,10 +91,11 @@ func (p *Plane) startAPIServer(ctx context.Context, etcd string) error {
 
 // connect makes the administrator's kubeconfig and clients.
 func (p *Plane) connect() (err error) {
-	if p.KubeconfigFile, err = p.Credentials("relapse", pki.Masters); err != nil {
+	if p.Kubeconfig, err = p.ca.Kubeconfig(p.options.Name, p.server, p.options.AddSecret, "relapse", pki.Masters); err != nil {
 		return err
 	}
-	if p.Kubeconfig, err = os.ReadFile(p.KubeconfigFile); err != nil {
+	p.KubeconfigFile = p.dir.Join("kubeconfig")
+	if err := os.WriteFile(p.KubeconfigFile, p.Kubeconfig, 0o600); err != nil {
 		return err
 	}
 	config, err := clientcmd.RESTConfigFromKubeConfig(p.Kubeconfig)

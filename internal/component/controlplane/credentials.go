@@ -2,7 +2,9 @@ package controlplane
 
 import (
 	"errors"
-	"os"
+
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/relapse/relapse/internal/component/pki"
 )
@@ -31,17 +33,11 @@ func (p *Plane) issueServing() (err error) {
 	)
 }
 
-// Credentials writes a kubeconfig for a user, and returns its path.
-func (p *Plane) Credentials(user string, groups ...string) (string, error) {
-	config, err := p.ca.Kubeconfig(p.options.Name, p.server, p.options.AddSecret, user, groups...)
+// credentials returns a kubeconfig for a user.
+func (p *Plane) credentials(user string) (*api.Config, error) {
+	config, err := p.ca.Kubeconfig(p.options.Name, p.server, p.options.AddSecret, user)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	// KUBECONFIG is a list, so the name must be free of the colons in user.
-	file, err := os.CreateTemp(p.dir.Path, "kubeconfig-")
-	if err != nil {
-		return "", err
-	}
-	_, err = file.Write(config)
-	return file.Name(), errors.Join(err, file.Close())
+	return clientcmd.Load(config)
 }

@@ -16,14 +16,17 @@ import (
 
 	"github.com/relapse/relapse/internal/cleanup/scratch"
 	"github.com/relapse/relapse/internal/cleanup/teardown"
-	"github.com/relapse/relapse/internal/component/child"
 	"github.com/relapse/relapse/internal/component/pki"
 	"github.com/relapse/relapse/internal/component/port"
 	"github.com/relapse/relapse/internal/component/programs"
+	"github.com/relapse/relapse/internal/component/supervisor"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
 )
+
+// startWithin only keeps a hung program from hanging the run.
+const startWithin = 5 * time.Minute
 
 // Options shape a plane. Only Bin is required.
 type Options struct {
@@ -42,6 +45,11 @@ type Options struct {
 	AddSecret func(secret string)
 	// Fail hears of a program that has exited unasked.
 	Fail func(error)
+	// Note hears of what belongs on the arm's timeline.
+	Note func(text string)
+	// LateManager leaves the controller manager stopped until Rediscover, for a
+	// caller that installs CRDs first.
+	LateManager bool
 }
 
 // Plane is a running control plane.
@@ -53,15 +61,17 @@ type Plane struct {
 	// Version is what the API server says of itself.
 	Version   string
 	NodeGrace time.Duration
+	// Programs holds the plane's programs, and any that are added to end with it.
+	Programs *supervisor.Group
 
-	options     Options
-	dir         *scratch.Dir
-	ca          *pki.CA
-	serving     pki.Pair
-	server      string
-	probes      *http.Client
-	apiServer   *child.Service
-	controllers map[string]*child.Service
+	options   Options
+	dir       *scratch.Dir
+	ca        *pki.CA
+	serving   pki.Pair
+	server    string
+	probes    *http.Client
+	apiServer *supervisor.Program
+	manager   *supervisor.Program
 
 	down teardown.Stack
 }
@@ -73,11 +83,13 @@ func Start(ctx context.Context, options Options) (*Plane, error) {
 		return nil, err
 	}
 	options.Name = cmp.Or(options.Name, "relapse")
+	if options.Note == nil {
+		options.Note = func(string) {}
+	}
 	p := &Plane{
-		NodeGrace:   cmp.Or(options.NodeGrace, 10*time.Minute),
-		options:     options,
-		dir:         dir,
-		controllers: map[string]*child.Service{},
+		NodeGrace: cmp.Or(options.NodeGrace, 10*time.Minute),
+		options:   options,
+		dir:       dir,
 	}
 	p.down.Add(func(context.Context) error { return dir.Remove() })
 	if err := p.start(ctx); err != nil {
@@ -87,7 +99,7 @@ func Start(ctx context.Context, options Options) (*Plane, error) {
 	return p, nil
 }
 
-func (p *Plane) start(ctx context.Context) error {
+func (p *Plane) start(ctx context.Context) (err error) {
 	if err := p.issueServing(); err != nil {
 		return err
 	}
@@ -95,10 +107,11 @@ func (p *Plane) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := p.startAPIServer(ctx, etcd); err != nil {
+	if p.Programs, err = supervisor.NewGroup(supervisor.Options{Log: p.options.Log, Fail: p.options.Fail, Note: p.options.Note}); err != nil {
 		return err
 	}
-	if err := p.addControllers(); err != nil {
+	p.down.Add(func(context.Context) error { return p.Programs.Close() })
+	if err := p.startAPIServer(ctx, etcd); err != nil {
 		return err
 	}
 	return p.startControllers(ctx)
@@ -157,15 +170,11 @@ func (p *Plane) openLog(name string) (io.Writer, error) {
 	return log, nil
 }
 
-// service prepares one of the programs, to serve on port.
-func (p *Plane) service(name string, port *port.Port, ready func(context.Context) error, flags ...string) (*child.Service, error) {
-	log, err := p.openLog(name)
-	if err != nil {
-		return nil, err
-	}
-	service := &child.Service{Name: name, Ready: ready, Fail: p.options.Fail, Spec: child.Spec{
+// configure has one of the programs serve on port.
+func (p *Plane) configure(program *supervisor.Program, port *port.Port, atWork func(context.Context) error, flags ...string) {
+	program.Configure(supervisor.Launch{
 		Command: append([]string{
-			filepath.Join(p.options.Bin, name),
+			filepath.Join(p.options.Bin, program.Name),
 			"--bind-address=127.0.0.1",
 			"--secure-port=" + port.String(),
 			"--tls-cert-file=" + p.dir.Join("serving.crt"),
@@ -173,9 +182,8 @@ func (p *Plane) service(name string, port *port.Port, ready func(context.Context
 			"--client-ca-file=" + p.dir.Join("ca.crt"),
 			"--profiling=false",
 		}, flags...),
-		Env: []string{"GOGC=400"},
-		Log: log,
-	}}
-	p.down.Do(service.Stop)
-	return service, nil
+		Env:    []string{"GOGC=400"},
+		AtWork: atWork,
+	})
+	p.down.Do(program.Stop)
 }

@@ -136,7 +136,7 @@ func TestPlane(t *testing.T) {
 			t.Fatal(err)
 		}
 		eventually(t, account)
-		if err := p.Stop(t.Context(), "cluster-api"); err == nil || !strings.Contains(err.Error(), "it has kube-controller-manager, kube-scheduler") {
+		if err := p.Stop(t.Context(), "cluster-api"); err == nil || !strings.Contains(err.Error(), `unknown component "cluster-api"`) {
 			t.Errorf("got %v", err)
 		}
 	})

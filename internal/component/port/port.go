@@ -2,10 +2,14 @@
 package port
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"strconv"
+	"syscall"
+	"time"
 )
 
 // Neither Linux nor macOS hands out a port of this range by itself, so none is
@@ -24,6 +28,23 @@ type Port struct {
 // Reserve finds a free port.
 func Reserve() (*Port, error) { return reserveIn(first, last) }
 
+// Await reserves the port that a program insists on, once no other arm or run holds it.
+func Await(ctx context.Context, number int) (*Port, error) {
+	for {
+		p, err := reserve(number)
+		if !errors.Is(err, errClaimed) {
+			return p, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("wait for port %d: %w", number, context.Cause(ctx))
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+var errClaimed = errors.New("another run of relapse holds the port")
+
 func reserveIn(first, last int) (p *Port, err error) {
 	size := last - first + 1
 	offset := rand.IntN(size)
@@ -38,7 +59,9 @@ func reserveIn(first, last int) (p *Port, err error) {
 func reserve(number int) (*Port, error) {
 	address := &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: number}
 	claim, err := net.DialUDP("udp4", address, address)
-	if err != nil {
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, errClaimed
+	} else if err != nil {
 		return nil, err
 	}
 	probe, err := net.Listen("tcp4", address.String())

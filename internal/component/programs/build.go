@@ -2,6 +2,7 @@ package programs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,42 +26,60 @@ type build struct {
 	work string
 }
 
-// require makes work a module that depends on a release, and returns where the
-// release's source is. `go install` refuses a module that replaces others with
-// folders of its repository, so ours replaces those with their tag, siblings.
-func (b build) require(ctx context.Context, module, version, siblings string) (source string, err error) {
-	goMod := filepath.Join(b.work, "go.mod")
-	if err := os.WriteFile(goMod, []byte("module build\n"), 0o644); err != nil {
-		return "", err
+// download is a version of a module in Go's module cache.
+type download struct{ Dir, GoMod, Version, Error string }
+
+// download makes work a module, and fetches another's source.
+func (b build) download(ctx context.Context, module, version string) (got download, err error) {
+	if err := os.WriteFile(filepath.Join(b.work, "go.mod"), []byte("module build\n"), 0o644); err != nil {
+		return got, err
 	}
 	if err := b.findGo(); err != nil {
+		return got, err
+	}
+	if err := b.query(ctx, &got, "mod", "download", "-json", module+"@"+version); err != nil {
+		if got.Error != "" {
+			err = errors.New(got.Error)
+		}
+		return got, fmt.Errorf("download %s: %w", b.what, err)
+	}
+	return got, nil
+}
+
+// require makes work a module that depends on a release, and returns where the
+// release's source is. The modules in folders of its repository have the tag siblings.
+func (b build) require(ctx context.Context, module, version, siblings string) (source string, err error) {
+	b.store.say("downloading the source of %s", b.what)
+	got, err := b.download(ctx, module, version)
+	if err != nil {
 		return "", err
 	}
-	b.store.say("downloading the source of %s", b.what)
-	var download struct{ Dir, GoMod, Error string }
-	if err := b.query(ctx, &download, "mod", "download", "-json", module+"@"+version); err != nil {
-		if download.Error != "" {
-			err = errors.New(download.Error)
-		}
-		return "", fmt.Errorf("download %s: %w", b.what, err)
-	}
+	return got.Dir, b.dependOn(ctx, module, got, func(string) string { return siblings })
+}
+
+// dependOn writes work's go.mod. `go install` refuses a module that has replace
+// directives, so ours repeats them. One that names a folder gets the version
+// that tagOf gives, or is dropped if that is empty.
+func (b build) dependOn(ctx context.Context, module string, got download, tagOf func(sibling string) string) error {
 	var theirs struct {
 		Go      string
 		Replace []struct {
 			Old, New struct{ Path, Version string }
 		}
 	}
-	if err := b.query(ctx, &theirs, "mod", "edit", "-json", download.GoMod); err != nil {
-		return "", err
+	if err := b.query(ctx, &theirs, "mod", "edit", "-json", got.GoMod); err != nil {
+		return err
 	}
-	ours := fmt.Sprintf("module build\ngo %s\nrequire %s %s\n", theirs.Go, module, version)
+	ours := fmt.Sprintf("module build\ngo %s\nrequire %s %s\n", cmp.Or(theirs.Go, "1.16"), module, got.Version)
 	for _, r := range theirs.Replace {
 		if r.New.Version == "" {
-			r.New.Path, r.New.Version = r.Old.Path, siblings
+			r.New.Path, r.New.Version = r.Old.Path, tagOf(r.Old.Path)
 		}
-		ours += fmt.Sprintf("replace %s => %s %s\n", r.Old.Path, r.New.Path, r.New.Version)
+		if r.New.Version != "" {
+			ours += fmt.Sprintf("replace %s %s => %s %s\n", r.Old.Path, r.Old.Version, r.New.Path, r.New.Version)
+		}
 	}
-	return download.Dir, os.WriteFile(goMod, []byte(ours), 0o644)
+	return os.WriteFile(filepath.Join(b.work, "go.mod"), []byte(ours), 0o644)
 }
 
 // compile builds packages of the module in dir.
@@ -97,9 +116,10 @@ func (b build) query(ctx context.Context, into any, args ...string) error {
 }
 
 func (b build) run(ctx context.Context, dir string, stdout, log io.Writer, args []string) error {
-	env := []string{"CGO_ENABLED=0", "GOOS=" + runtime.GOOS, "GOARCH=" + runtime.GOARCH, "GOTMPDIR=" + b.work}
+	env := []string{"GOOS=" + runtime.GOOS, "GOARCH=" + runtime.GOARCH, "GOTMPDIR=" + b.work}
+	// A checkout is built as its owner builds it, so that their build cache serves it.
 	if dir == b.work {
-		env = append(env, "GOWORK=off")
+		env = append(env, "CGO_ENABLED=0", "GOWORK=off")
 	}
 	return child.Run(ctx, child.Spec{Command: append([]string{"go"}, args...), Dir: dir, Env: env, Stdout: stdout, Log: log})
 }

@@ -176,34 +176,66 @@ func TestTheModuleIsBuiltWhereCondaFails(t *testing.T) {
 	}
 }
 
-func TestClusterAPIIsBuiltFromAReleaseOrACheckout(t *testing.T) {
-	const goMod = "module sigs.k8s.io/cluster-api\ngo 1.24.0\n"
+func TestAReleaseIsBuiltOnceAndAFailureLeavesNoEntry(t *testing.T) {
 	m := newMachine(t)
-	m.proxy(map[string]map[string]string{"sigs.k8s.io/cluster-api@v1.14.0": {
-		"go.mod": goMod, "core/main.go": `package main; func main() { println("release") }`, "core/config/webhook/manifests.yaml": "---",
-	}})
-	release, err := m.store.ClusterAPI(t.Context(), "1.14.0")
+	m.proxy(map[string]map[string]string{
+		"example.com/op@v1.14.0": {
+			"go.mod":       "module example.com/op\ngo 1.24.0\nrequire (\nexample.com/op/api v0.0.0\nexample.com/op/sdk v0.3.0\n)\nreplace example.com/op/api => ./api\nreplace example.com/op/sdk => ./sdk\n",
+			"doc.go":       "package op",
+			"core/main.go": `package main; import ("example.com/op/api"; "example.com/op/sdk"); func main() { println(api.Tag, sdk.Tag) }`,
+			"bad/main.go":  "package main; func main() { missing() }",
+		},
+		"example.com/op/api@v1.14.0": {"go.mod": "module example.com/op/api\n", "api.go": `package api; const Tag = "together"`},
+		"example.com/op/sdk@v0.3.0":  {"go.mod": "module example.com/op/sdk\n", "sdk.go": `package sdk; const Tag = "apart"`},
+	})
+	version, err := m.store.Resolve(t.Context(), "example.com/op", "1.14.0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := os.Stat(filepath.Join(release.Config, "webhook")); err != nil || release.Version != "v1.14.0" || m.says(release.Program) != "release" {
-		t.Errorf("got %+v, %v", release, err)
+	release := programs.Release{Module: "example.com/op", Version: version, Main: programs.Main{Package: ".", Roots: []string{".", "core"}}}
+	for want, bad := range map[string]programs.Release{
+		"download example.com/op v1.99.0":       {Module: release.Module, Version: "v1.99.0"},
+		"download example.com/other v1.14.0":    {Module: "example.com/other", Version: version},
+		"is package op, which is not a program": {Module: release.Module, Version: version},
+		"undefined: missing":                    {Module: release.Module, Version: version, Main: programs.Main{Package: "bad"}},
+	} {
+		if _, err := m.store.Program(t.Context(), bad); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q in %v", want, err)
+		}
+	}
+	if left, _ := filepath.Glob(filepath.Join(m.store.Dir, "*", "*", "*", "*")); len(left) > 0 {
+		t.Errorf("the cache holds %q", left)
 	}
 
+	for range 2 {
+		program, err := m.store.Program(t.Context(), release)
+		if err != nil || m.says(program) != "together apart" {
+			t.Fatalf("got %s, %v", program, err)
+		}
+		root, err := m.store.Derive(t.Context(), release, nil, func(root string) ([]byte, error) { return []byte(filepath.Base(root)), nil })
+		if err != nil || string(root) != "core" {
+			t.Fatalf("got %s, %v", root, err)
+		}
+		m.install("go", "exit 1") // the cache needs no Go
+	}
+}
+
+func TestACheckoutIsBuiltAsItIsNow(t *testing.T) {
+	m := newMachine(t)
+	m.proxy(nil)
 	checkout := t.TempDir()
-	m.write(filepath.Join(checkout, "go.mod"), goMod)
-	m.write(filepath.Join(checkout, "config/webhook/manifests.yaml"), "---")
+	m.write(filepath.Join(checkout, "go.mod"), "module example.com/op\ngo 1.24.0\n")
 	versions := map[string]bool{}
 	for _, edit := range []string{"first", "second"} {
 		m.write(filepath.Join(checkout, "main.go"), `package main; func main() { println("`+edit+`") }`)
-		built, err := m.store.ClusterAPIFrom(t.Context(), checkout, t.TempDir())
+		program, version, err := m.store.Checkout(t.Context(), checkout, programs.Main{}, t.TempDir())
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := m.says(built.Program); got != edit || versions[built.Version] {
-			t.Errorf("after the %s edit the program says %q, at version %s", edit, got, built.Version)
+		if got := m.says(program); got != edit || versions[version] {
+			t.Errorf("after the %s edit the program says %q, at version %s", edit, got, version)
 		}
-		versions[built.Version] = true
+		versions[version] = true
 	}
 }
 
@@ -211,16 +243,12 @@ func TestRefusalsSayWhatToDo(t *testing.T) {
 	m := newMachine(t)
 	_, noSource := m.store.Kubernetes(t.Context(), "1.34.3")
 	_, short := m.store.Kubernetes(t.Context(), "1.34")
-	_, noGo := m.store.ClusterAPI(t.Context(), "v1.8.4")
-	_, path := m.store.ClusterAPI(t.Context(), "../v1.8.4")
-	_, noCheckout := m.store.ClusterAPIFrom(t.Context(), t.TempDir(), t.TempDir())
+	_, noGo := m.store.Program(t.Context(), programs.Release{Module: "example.com/op", Version: "v1.8.4"})
 	_, noPrograms := programs.KubeBin(t.TempDir())
 	for want, err := range map[string]error{
 		"micromamba is not on PATH":         noSource,
 		"all three numbers":                 short,
-		"Cluster API v1.8.4 needs Go":       noGo,
-		"is not a Cluster API release":      path,
-		"is not a checkout of Cluster API":  noCheckout,
+		"example.com/op v1.8.4 needs Go":    noGo,
 		"holds no kube-apiserver; it needs": noPrograms,
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/relapse/relapse/internal/component/supervisor"
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/step"
@@ -44,6 +45,10 @@ type arm struct {
 	world  *world.World
 	handle *step.Arm
 	script *scenario.Script
+	// addsKinds says that the arm's components bring CRDs.
+	addsKinds bool
+	// judgedByLog is the programs whose log, and nothing else, a check selects.
+	judgedByLog []*supervisor.Program
 	// background is the context of work that outlives its step.
 	background context.Context
 }
@@ -93,6 +98,12 @@ func (a *arm) run(parent context.Context) {
 	a.background = background
 
 	a.enter("provision")
+	releasePorts, err := a.buildComponents(ctx)
+	if err != nil {
+		a.err = explain(fmt.Errorf("provision: %w", err))
+		return
+	}
+	defer releasePorts()
 	release, err := a.provision(ctx, fail)
 	if err != nil {
 		a.err = explain(fmt.Errorf("provision: %w", err))
@@ -100,7 +111,7 @@ func (a *arm) run(parent context.Context) {
 	}
 	defer release()
 
-	a.err = explain(a.play(ctx))
+	a.err = explain(a.playWithComponents(ctx))
 	announce()
 	if a.stay != nil && a.err == nil {
 		a.err = explain(a.stay(ctx))

@@ -5,12 +5,13 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/relapse/relapse/internal/component"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/target/world"
@@ -36,6 +37,8 @@ type Engine struct {
 	Progress func(job Job, arm, phase string)
 	// Secrets is what must reach no output.
 	Secrets redact.Set
+	// Components builds the scenarios' components. Close it after the last job.
+	Components component.Builder
 
 	// clusters holds a *sync.RWMutex for each cluster of a shared target.
 	clusters   sync.Map
@@ -77,7 +80,11 @@ func (e *Engine) Blank(job Job) reports.Result {
 // Run plays a job. Whatever goes wrong is in the result.
 func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
 	s, result := job.Scenario, e.Blank(job)
-	if why := e.Lacks(s); why != "" {
+	why, takeTurns := e.Lacks(s), false
+	if why == "" {
+		why, takeTurns = e.surveyComponents(ctx, job)
+	}
+	if why != "" {
 		result.Verdict, result.Reason = reports.Skipped, why
 		return result
 	}
@@ -92,7 +99,7 @@ func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
 	var running sync.WaitGroup
 	for _, a := range arms {
 		running.Go(func() { a.run(ctx) })
-		if e.Target.Traits().Shared {
+		if e.Target.Traits().Shared || takeTurns {
 			running.Wait()
 		}
 	}
@@ -117,10 +124,6 @@ func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
 
 // Lacks says why the target cannot run a scenario, or "" if it can.
 func (e *Engine) Lacks(s *scenario.Scenario) string {
-	for _, need := range s.Needs {
-		if why := e.Target.Lacks(need); why != "" {
-			return fmt.Sprintf("needs %s: %s", need, why)
-		}
-	}
-	return ""
+	programs, _ := s.Programs(nil, true) // a script that cannot be bound is an error of its arm
+	return e.lacksAny(slices.Concat(programs.Needs, s.Needs))
 }

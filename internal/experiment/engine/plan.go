@@ -29,6 +29,9 @@ func (e *Engine) Plan(ctx context.Context, job Job) ([]Planned, error) {
 }
 
 func (a *arm) plan(ctx context.Context) (planned []Planned, err error) {
+	if planned, err = a.planComponents(ctx); err != nil {
+		return nil, err
+	}
 	s := a.script
 	for _, phase := range []struct {
 		name  string

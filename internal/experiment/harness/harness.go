@@ -6,6 +6,7 @@ package harness
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -125,6 +126,7 @@ func (h *Harness) open(ctx context.Context) error {
 		return err
 	}
 	h.Engine.Target = opened
+	h.Engine.Components.Store.Status = config.Status
 	h.Engine.Control = h.settings.Control == "always" || h.settings.Control == "auto" && !opened.Traits().UserOwned
 	if !h.settings.borrowed() || h.settings.DryRun {
 		return nil
@@ -211,9 +213,9 @@ func (h *Harness) Record() reports.Run {
 func (h *Harness) Close(ctx context.Context) reports.Run {
 	// Closing the target can take minutes, which a cancelled job does not have.
 	h.saves.close(h.checkpoint)
-	var err error
+	err := h.Engine.Components.Close()
 	if h.Engine.Target != nil {
-		err = h.Engine.Target.Close(context.WithoutCancel(ctx))
+		err = errors.Join(err, h.Engine.Target.Close(context.WithoutCancel(ctx)))
 	}
 	record := h.Record()
 	record.Interrupted = ctx.Err() != nil

@@ -68,6 +68,9 @@ func (o *Observer) keepPolling(ctx context.Context, f *feed) error {
 }
 
 func (o *Observer) poll(ctx context.Context, f *feed) error {
+	if f.program() != "" {
+		return o.pollProgram(f)
+	}
 	p, err := f.poller(o.scope)
 	if err != nil {
 		return err

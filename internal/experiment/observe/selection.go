@@ -24,7 +24,8 @@ import (
 	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
-// Selection picks Kubernetes objects of one kind, or ARM resources of one type.
+// Selection picks Kubernetes objects of one kind, ARM resources of one type, or the
+// status or the log of a program.
 type Selection struct {
 	// APIVersion is the group and version of the objects, such as apps/v1.
 	APIVersion string `json:"apiVersion,omitempty"`
@@ -33,6 +34,13 @@ type Selection struct {
 	// Azure is an ARM resource type, in place of apiVersion and kind: a short
 	// name such as agentPools or disks, or a full one.
 	Azure string `json:"azure,omitempty"`
+	// Component selects one object, with running, restarts, exits and lastExit,
+	// for a component or a program of the control plane.
+	Component string `json:"component,omitempty"`
+	// Log selects the lines that such a program has printed, across restarts, each with text.
+	Log string `json:"log,omitempty"`
+	// LatestProcess narrows a log to the lines since the last start.
+	LatestProcess bool `json:"-"`
 	// Name narrows the selection to one name. For ARM resources it may be a glob.
 	Name string `json:"name,omitempty"`
 	// Selector is a label selector, as kubectl takes it.
@@ -43,6 +51,9 @@ type Selection struct {
 
 // Validate refuses a selection that is incomplete or mixes the two forms.
 func (s *Selection) Validate() error {
+	if s.program() != "" {
+		return s.validateProgram()
+	}
 	if s.Azure != "" {
 		if s.APIVersion+s.Kind+s.Selector+s.Namespace != "" {
 			return errors.New(`a selection with "azure" is narrowed by "name" alone`)
@@ -53,7 +64,7 @@ func (s *Selection) Validate() error {
 		return yamlfile.InField("azure", azure.KnownType(s.Azure))
 	}
 	if s.APIVersion == "" || s.Kind == "" {
-		return errors.New(`a selection needs "apiVersion" and "kind", or "azure"`)
+		return errors.New(`a selection needs "apiVersion" and "kind", or one of "azure", "component" and "log"`)
 	}
 	if _, err := schema.ParseGroupVersion(s.APIVersion); err != nil {
 		return yamlfile.InField("apiVersion", err)
@@ -66,6 +77,12 @@ func (s *Selection) Validate() error {
 
 func (s Selection) String() string {
 	text := s.noun()
+	if s.Log != "" {
+		text += " of"
+	}
+	if s.program() != "" {
+		return text + " " + s.program()
+	}
 	if s.Name != "" {
 		text += " " + s.Name
 	}
@@ -79,7 +96,12 @@ func (s Selection) String() string {
 }
 
 func (s Selection) noun() string {
-	if s.Azure != "" {
+	switch {
+	case s.Component != "":
+		return "component"
+	case s.Log != "":
+		return "log line"
+	case s.Azure != "":
 		return strings.TrimSuffix(path.Base(s.Azure), "s")
 	}
 	return s.Kind
@@ -106,6 +128,9 @@ func (s Selection) Plural() string {
 
 // Resource says where a Kubernetes selection is served.
 func (s Selection) Resource(ctx context.Context, scope world.Scope) (kube.Resource, error) {
+	if s.program() != "" {
+		return kube.Resource{}, fmt.Errorf("the selection %q can be checked, but not changed", s)
+	}
 	return scope.Kube.Find(ctx, schema.FromAPIVersionAndKind(s.APIVersion, s.Kind))
 }
 
@@ -137,9 +162,12 @@ func (s Selection) List(ctx context.Context, scope world.Scope) ([]unstructured.
 
 // read also returns the resource version of a Kubernetes list.
 func (s Selection) read(ctx context.Context, scope world.Scope) (items []unstructured.Unstructured, version string, err error) {
-	if s.Azure != "" {
+	switch {
+	case s.program() != "":
+		items, err = s.readProgram(scope)
+	case s.Azure != "":
 		items, err = s.readARM(ctx, scope)
-	} else {
+	default:
 		items, version, err = s.readKubernetes(ctx, scope)
 	}
 	if err != nil {

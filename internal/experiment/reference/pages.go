@@ -26,6 +26,8 @@ func stepsPage(docs comments) string {
 	page.WriteString(generated + "# Steps and checks\n\nThe fields of every built-in step and check. [Writing a scenario](scenarios.md) explains how they fit together.\n")
 	page.WriteString("\n## Selections\n\n" + docs.ofType(reflect.TypeFor[observe.Selection](), "of") + "\n")
 	fieldTable(&page, docs, reflect.TypeFor[observe.Selection]())
+	page.WriteString("\n## Components\n\nAn entry of `components`. [Components](components.md) explains them.\n")
+	fieldTable(&page, docs, reflect.TypeFor[scenario.Component]())
 	page.WriteString("\n## Checks\n")
 	for _, f := range yamlfile.Fields(reflect.TypeFor[observe.Claim]()) {
 		entry(&page, docs, f.Key, f.Type.Elem())

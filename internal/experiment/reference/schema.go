@@ -141,6 +141,7 @@ func scenarioSchema(docs comments) string {
 	for _, list := range []string{"expect", "keep"} {
 		root.Properties[list].Items = r.of(reflect.TypeFor[observe.Check]())
 	}
+	root.Properties["components"].Items = r.of(reflect.TypeFor[scenario.Component]())
 	root.Properties["expect"].MinItems = 1
 	return r.document(root, "Scenario")
 }

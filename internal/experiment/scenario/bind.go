@@ -23,6 +23,7 @@ type Script struct {
 	Setup, Guard, Fault, Remedy, Exercise []Step
 	Expect, Keep                          []observe.Check
 	MaxObjects                            int
+	Programs                              Programs
 }
 
 // Step is one entry of a list of steps.
@@ -48,8 +49,11 @@ func (s *Scenario) Check(set map[string]string) error {
 func (s *Scenario) Bind(params map[string]string, place Place, guarded bool) (*Script, error) {
 	values := s.builtins(place)
 	maps.Copy(values, params)
-	b := binder{s, s.home, values, new(maxExpansion)}
 	script := &Script{MaxObjects: defaultMaxObjects}
+	b := binder{Scenario: s, from: s.home, values: values, budget: new(maxExpansion), programs: &script.Programs}
+	if err := b.components(); err != nil {
+		return script, err
+	}
 	var errs [8]error
 	script.Setup, errs[0] = b.steps(s.Setup, false)
 	script.Fault, errs[2] = b.steps(s.Fault, true)
@@ -73,6 +77,10 @@ type binder struct {
 	from   folder
 	values map[string]string
 	budget *int
+	// programs collects what the script says of components.
+	programs *Programs
+	// inReady says that a component's own check is being read.
+	inReady bool
 }
 
 // decode fills in params and reads the files that n names. timed says that the
@@ -100,6 +108,11 @@ func (b binder) complete(value any, e *expander) error {
 		if v.Azure != "" && !slices.Contains(b.Needs, world.Azure) {
 			return yamlfile.InField("azure", errors.New(`to select ARM resources, add azure to "needs"`))
 		}
+		return b.referBySelection(v)
+	case *step.Program:
+		return yamlfile.InField("name", b.refer(v.Name, world.ControlPlane))
+	case *step.Upgrade:
+		return b.upgrade(v)
 	case command:
 		b.files.noteScripts(b.from, v.Words())
 		if b.from.catalog == nil {

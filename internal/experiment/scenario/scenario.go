@@ -32,6 +32,8 @@ type File struct {
 	Needs []world.Need `json:"needs,omitempty"`
 	// Params gives defaults to the values that --set may change.
 	Params map[string]string `json:"params,omitempty"`
+	// Components are real controllers to build, install and run before setup.
+	Components []yamlfile.Node `json:"components,omitempty"`
 	// Control is what sets the control arm apart. `none` says that there is no such
 	// arm, as in a plain resilience test; each fault must then be seen to land.
 	Control Control `json:"control,omitzero"`
@@ -53,6 +55,8 @@ type File struct {
 	Expect []yamlfile.Node `json:"expect"`
 	// Keep is checks that the cure did no harm, in the guarded arm.
 	Keep []yamlfile.Node `json:"keep,omitempty"`
+
+	declared []declaration
 }
 
 var (
@@ -130,7 +134,14 @@ func load(home folder, name string, kinds step.Kinds) (*Scenario, error) {
 	if kind, ok := root.Get("kind"); ok && kind.Value != "Scenario" {
 		return nil, kind.Errorf("kind is %q, not Scenario", kind.Value)
 	}
-	if err := (yamlfile.Decoder{}).Decode(root, &s.File); err != nil {
+	// Recipes bring params, so they are read before the file is judged.
+	declare := func(value any) error {
+		if f, ok := value.(*File); ok {
+			return f.declare(root)
+		}
+		return nil
+	}
+	if err := (yamlfile.Decoder{Complete: declare}).Decode(root, &s.File); err != nil {
 		return nil, err
 	}
 	return s, nil

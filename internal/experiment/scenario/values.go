@@ -8,16 +8,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/relapse/relapse/internal/component/capi"
+	"github.com/relapse/relapse/internal/component"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/suggest"
 )
 
-// defaults is the declared params, and those that a need brings.
+// defaults is the declared params, and those that recipes bring.
 func (f *File) defaults() map[string]string {
 	params := map[string]string{}
-	if slices.Contains(f.Needs, world.ClusterAPI) {
-		params["capiVersion"], params["capiSource"] = capi.DefaultVersion, ""
+	for _, d := range f.declared {
+		maps.Copy(params, d.Params)
 	}
 	maps.Copy(params, f.Params)
 	return params
@@ -39,8 +39,10 @@ func (s *Scenario) ArmParams(set map[string]string, guarded bool) map[string]str
 	}
 	if !guarded || s.cure.Guard == None {
 		// A checkout beats a version, so it must not follow a pinned version here.
-		if has(s.Control.Params, "capiVersion") && has(params, "capiSource") {
-			params["capiSource"] = ""
+		for _, d := range s.declared {
+			if source := d.paramOf("source"); field(d.node, "module") != "" && has(s.Control.Params, d.paramOf("version")) && has(params, source) {
+				params[source] = ""
+			}
 		}
 		maps.Copy(params, s.Control.Params)
 	}
@@ -80,6 +82,8 @@ var (
 // expander fills in ${{ name }}. A value is never expanded again.
 type expander struct {
 	values map[string]string
+	// atStart allows the values that are chosen when a component starts.
+	atStart bool
 	// timed says that the time has been asked for.
 	timed bool
 	// budget is how many more bytes the values of an arm may add to its files.
@@ -117,6 +121,9 @@ func (e *expander) lookUp(match string) (string, error) {
 	name := strings.TrimSpace(inner)
 	if value, ok := e.values[name]; ok {
 		return value, nil
+	}
+	if text, ok := component.Placeholder(name); ok && e.atStart {
+		return text, nil
 	}
 	parts := nowOffset.FindStringSubmatch(name)
 	if parts == nil {

@@ -28,9 +28,12 @@ func Scope(a *Arm) world.Scope {
 	return world.Scope{
 		Kube: Kube(a), Azure: func() (*azure.Client, error) { return AzureClient(a) },
 		Namespace: a.NamespaceName(), MakeNamespace: a.Namespace, RunPrefix: a.config.RunPrefix,
-		Timing: a.config.Timing, Secrets: a.config.Secrets,
+		Timing: a.config.Timing, Secrets: a.config.Secrets, Programs: a.config.World.Programs,
 	}
 }
+
+// World returns what the arm runs in.
+func World(a *Arm) *world.World { return a.config.World }
 
 // RESTConfig returns the configuration for further clients of the arm's cluster.
 func (a *Arm) RESTConfig() *rest.Config { return rest.CopyConfig(Kube(a).Config) }

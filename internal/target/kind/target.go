@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/relapse/relapse/internal/cleanup/journal"
-	"github.com/relapse/relapse/internal/component/capi"
 	"github.com/relapse/relapse/internal/component/programs"
 	"github.com/relapse/relapse/internal/target/kindcluster"
 	"github.com/relapse/relapse/internal/target/world"
@@ -24,10 +23,9 @@ import (
 const defaultWorkers = 4
 
 type target struct {
-	config   world.Config
-	engine   kindcluster.Engine
-	journal  *journal.Journal
-	releases capi.Releases
+	config  world.Config
+	engine  kindcluster.Engine
+	journal *journal.Journal
 
 	// turn guards the fields below and each site's arms. It is held for as long
 	// as a cluster takes to make or to restore.
@@ -58,11 +56,10 @@ func Open(ctx context.Context, config world.Config) (world.Target, error) {
 		return nil, err
 	}
 	return &target{
-		config:   config,
-		engine:   engine,
-		journal:  journal.New(ctx, config.RunID),
-		releases: capi.Releases{Store: programs.Store{Status: config.Status}},
-		turn:     semaphore.NewWeighted(1),
+		config:  config,
+		engine:  engine,
+		journal: journal.New(ctx, config.RunID),
+		turn:    semaphore.NewWeighted(1),
 	}, nil
 }
 
@@ -76,7 +73,10 @@ func (t *target) Traits() world.Traits {
 }
 
 func (t *target) Lacks(need world.Need) string {
-	if need == world.SimulatedKubelets {
+	switch need {
+	case world.LocalControlPlane:
+		return "kind's control plane runs in a container, where relapse cannot watch or replace its programs; use --target local"
+	case world.SimulatedKubelets:
 		return "kind's kubelets are real, so no simulated agent can stand in for a CNI or a CSI driver; use --target local"
 	}
 	return ""
@@ -140,5 +140,5 @@ func (t *target) Close(ctx context.Context) (err error) {
 		err = t.current.close(ctx)
 		t.current = nil
 	}
-	return errors.Join(err, t.journal.Close(ctx), t.releases.Close())
+	return errors.Join(err, t.journal.Close(ctx))
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/relapse/relapse/internal/cleanup/journal"
 	"github.com/relapse/relapse/internal/cleanup/scratch"
 	"github.com/relapse/relapse/internal/cleanup/teardown"
-	"github.com/relapse/relapse/internal/component/capi"
 	"github.com/relapse/relapse/internal/component/pki"
 	"github.com/relapse/relapse/internal/sim/akswebhook"
 	"github.com/relapse/relapse/internal/target/emulated"
@@ -39,33 +38,31 @@ type arm struct {
 	down teardown.Stack
 }
 
-func (t *target) Provision(ctx context.Context, request world.Request) (_ *world.World, err error) {
+func (t *target) Provision(ctx context.Context, request world.Request) (*world.World, error) {
 	request = request.WithDefaults()
-	var release *capi.Release
-	if request.Wants(world.ClusterAPI) {
-		if release, err = t.releases.For(ctx, request.Params); err != nil {
-			return nil, err
-		}
-	}
 	s, err := t.enter(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	a := &arm{site: s, request: request, controllers: controllers{site: s}}
-	if err := a.provision(ctx, release); err != nil {
+	if err := a.provision(ctx); err != nil {
 		return nil, errors.Join(err, a.close(ctx, ctx.Err() == nil))
 	}
 	return &a.world, nil
 }
 
-func (a *arm) provision(ctx context.Context, release *capi.Release) (err error) {
+func (a *arm) provision(ctx context.Context) (err error) {
 	s := a.site
 	if a.dir, err = scratch.New(); err != nil {
 		return err
 	}
 	a.down.Add(func(context.Context) error { return a.dir.Remove() })
-	file, kubeconfig, err := a.credentials("kubeconfig", "relapse", pki.Masters)
+	kubeconfig, err := s.ca.Kubeconfig(s.cluster.Name, s.kube.Config.Host, a.request.AddSecret, "relapse", pki.Masters)
 	if err != nil {
+		return err
+	}
+	file := a.dir.Join("kubeconfig")
+	if err := os.WriteFile(file, kubeconfig, 0o600); err != nil {
 		return err
 	}
 	a.world = world.World{
@@ -73,13 +70,9 @@ func (a *arm) provision(ctx context.Context, release *capi.Release) (err error) 
 		Env:         []string{"KUBECONFIG=" + file, "KUBECACHEDIR=" + a.dir.Join("kubectl")},
 		Components:  slices.Clone(s.components),
 		Listen:      s.host.listen,
+		Host:        world.Host{Address: s.host.address, Bind: s.host.bind},
 		Controllers: &a.controllers,
 		Close:       a.close,
-	}
-	if release != nil {
-		if err := a.install(ctx, release); err != nil {
-			return err
-		}
 	}
 	if emulated.Wanted(a.request) {
 		if err := a.manage(ctx, kubeconfig); err != nil {
@@ -89,38 +82,6 @@ func (a *arm) provision(ctx context.Context, release *capi.Release) (err error) 
 	commands := s.journal.Scope(journal.Site{Namespace: a.request.Namespace})
 	a.down.Add(commands.Undo)
 	a.world.Undo = func(command []string, dir string) error { return commands.Command(command, dir, a.world.Env) }
-	return nil
-}
-
-// credentials writes a kubeconfig for use on this machine.
-func (a *arm) credentials(name, user string, groups ...string) (file string, kubeconfig []byte, err error) {
-	s := a.site
-	if kubeconfig, err = s.ca.Kubeconfig(s.cluster.Name, s.kube.Config.Host, a.request.AddSecret, user, groups...); err != nil {
-		return "", nil, err
-	}
-	file = a.dir.Join(name)
-	return file, kubeconfig, os.WriteFile(file, kubeconfig, 0o600)
-}
-
-func (a *arm) install(ctx context.Context, release *capi.Release) error {
-	file, _, err := a.credentials("capi.kubeconfig", capi.User, capi.Groups()...)
-	if err != nil {
-		return err
-	}
-	log, err := a.request.Log(capi.Name)
-	if err != nil {
-		return err
-	}
-	a.down.Do(func() { log.Close() })
-	installation, err := release.Install(ctx, capi.Site{
-		Kube: a.site.kube, Kubeconfig: file, Host: a.site.host.address, Dir: a.dir.Join(capi.Name), Log: log, Fail: a.request.Fail,
-	})
-	if err != nil {
-		return err
-	}
-	a.down.Do(installation.Close)
-	a.controllers.clusterAPI = installation.Controller
-	a.world.Components = append(a.world.Components, release.Component())
 	return nil
 }
 

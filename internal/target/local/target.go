@@ -11,17 +11,15 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/relapse/relapse/internal/component/capi"
 	"github.com/relapse/relapse/internal/component/once"
 	"github.com/relapse/relapse/internal/component/programs"
 	"github.com/relapse/relapse/internal/target/world"
 )
 
 type target struct {
-	config   world.Config
-	store    programs.Store
-	bins     once.Map[string, string]
-	releases capi.Releases
+	config world.Config
+	store  programs.Store
+	bins   once.Map[string, string]
 	// starts keeps control planes that are starting from starving the arms that
 	// are being judged.
 	starts     *semaphore.Weighted
@@ -38,11 +36,9 @@ func Open(_ context.Context, config world.Config) (_ world.Target, err error) {
 			return nil, fmt.Errorf("%w: --kube-bin: %w", world.ErrUsage, err)
 		}
 	}
-	store := programs.Store{Status: config.Status}
 	return &target{
-		config:   config,
-		store:    store,
-		releases: capi.Releases{Store: store},
+		config: config,
+		store:  programs.Store{Status: config.Status},
 		// A start waits on timers for about half of its time.
 		starts: semaphore.NewWeighted(int64(2 * runtime.GOMAXPROCS(0))),
 	}, nil
@@ -64,7 +60,7 @@ func (t *target) Lacks(need world.Need) string {
 	return ""
 }
 
-func (t *target) Close(context.Context) error { return t.releases.Close() }
+func (t *target) Close(context.Context) error { return nil }
 
 // bin returns the folder of a version's control plane programs.
 func (t *target) bin(ctx context.Context, version string) (string, error) {

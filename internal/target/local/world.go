@@ -7,10 +7,10 @@ import (
 
 	"github.com/relapse/relapse/internal/cleanup/journal"
 	"github.com/relapse/relapse/internal/cleanup/teardown"
-	"github.com/relapse/relapse/internal/component/capi"
 	"github.com/relapse/relapse/internal/component/controlplane"
 	"github.com/relapse/relapse/internal/target/emulated"
 	"github.com/relapse/relapse/internal/target/world"
+	"github.com/relapse/relapse/reports"
 )
 
 // shortNodeGrace lets a killed node show in seconds.
@@ -43,12 +43,6 @@ func (t *target) Provision(ctx context.Context, request world.Request) (*world.W
 
 func (a *arm) provision(ctx context.Context) (err error) {
 	// Whatever may take minutes comes before anything is left running.
-	var release *capi.Release
-	if a.request.Wants(world.ClusterAPI) {
-		if release, err = a.releases.For(ctx, a.request.Params); err != nil {
-			return err
-		}
-	}
 	bin, err := a.bin(ctx, a.config.KubernetesVersion)
 	if err != nil {
 		return err
@@ -58,7 +52,10 @@ func (a *arm) provision(ctx context.Context) (err error) {
 	}
 	defer a.starts.Release(1)
 
-	if a.plane, err = controlplane.Start(ctx, a.planeOptions(bin)); err != nil {
+	options := a.planeOptions(bin)
+	// Starting the controller manager after the CRDs saves a restart, but nodes need it at once.
+	options.LateManager = a.request.AddsKinds && !emulated.Wanted(a.request)
+	if a.plane, err = controlplane.Start(ctx, options); err != nil {
 		return err
 	}
 	a.down.Add(func(context.Context) error { return a.plane.Close() })
@@ -67,12 +64,10 @@ func (a *arm) provision(ctx context.Context) (err error) {
 		Env:         []string{"KUBECONFIG=" + a.plane.KubeconfigFile, "KUBECACHEDIR=" + a.plane.Path("kubectl")},
 		Components:  a.plane.Components(),
 		Listen:      a.plane.Listen,
+		Host:        world.Host{Address: "127.0.0.1", Bind: "127.0.0.1"},
+		Programs:    a.plane.Programs,
+		Rediscover:  a.plane.Rediscover,
 		Controllers: a.plane,
-	}
-	if release != nil {
-		if err := a.install(ctx, release); err != nil {
-			return err
-		}
 	}
 	if emulated.Wanted(a.request) {
 		if err := a.manage(ctx); err != nil {
@@ -89,30 +84,9 @@ func (a *arm) provision(ctx context.Context) (err error) {
 
 func (a *arm) planeOptions(bin string) controlplane.Options {
 	options := controlplane.Options{Bin: bin, Log: a.request.Log, AddSecret: a.request.AddSecret, Fail: a.request.Fail}
+	options.Note = func(text string) { a.request.Event(reports.EventNote, text) }
 	if a.request.Wants(world.DisposableNodes) {
 		options.NodeGrace = time.Duration(float64(shortNodeGrace) * a.config.TimeScale)
 	}
 	return options
-}
-
-func (a *arm) install(ctx context.Context, release *capi.Release) error {
-	kubeconfig, err := a.plane.Credentials(capi.User, capi.Groups()...)
-	if err != nil {
-		return err
-	}
-	log, err := a.request.Log(capi.Name)
-	if err != nil {
-		return err
-	}
-	a.down.Do(func() { log.Close() })
-	installation, err := release.Install(ctx, capi.Site{
-		Kube: a.plane.Kube, Kubeconfig: kubeconfig, Host: "127.0.0.1", Dir: a.plane.Path(capi.Name), Log: log, Fail: a.request.Fail,
-	})
-	if err != nil {
-		return err
-	}
-	a.down.Do(installation.Close)
-	a.plane.Adopt(installation.Controller)
-	a.world.Components = append(a.world.Components, release.Component())
-	return nil
 }

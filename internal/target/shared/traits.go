@@ -31,7 +31,7 @@ func Traits(az *azure.Client) world.Traits {
 // Lacks says why no shared cluster can meet a need, or "" if some can.
 func Lacks(target string, need world.Need) string {
 	why, lacking := map[world.Need]string{
-		world.ClusterAPI:        "relapse runs Cluster API on this machine, which the API server of the %s target cannot call",
+		world.LocalControlPlane: "relapse does not run the control plane of the %s target, so it cannot watch or replace its programs",
 		world.SimulatedKubelets: "the %s target has no simulated kubelets and agents",
 		world.AzureEmulator:     "the %s target cannot make Azure itself misbehave",
 		world.HostWebhooks:      "the API server of the %s target cannot call a webhook on this machine",

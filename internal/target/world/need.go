@@ -11,7 +11,8 @@ type Need string
 
 // The needs that a scenario may list.
 const (
-	// ClusterAPI is the real controller, at the param capiVersion or capiSource.
+	// ClusterAPI is short for the component `use: cluster-api`. Every target meets
+	// it; what the recipe itself needs may be lacking.
 	ClusterAPI Need = "cluster-api"
 	// Nodes are Nodes that run pods, real or simulated.
 	Nodes Need = "nodes"
@@ -32,7 +33,11 @@ const (
 	DisposableNodes Need = "disposable-nodes"
 )
 
-// Needs lists every need.
+// LocalControlPlane means that the control plane's programs run on this machine,
+// where their exits and logs can be seen. Steps and checks imply it.
+const LocalControlPlane Need = "local-control-plane"
+
+// Needs lists every need that a scenario may list.
 func Needs() []Need {
 	return []Need{ClusterAPI, Nodes, Azure, RealKubelets, SimulatedKubelets, AzureEmulator, HostWebhooks, ControlPlane, DisposableNodes}
 }

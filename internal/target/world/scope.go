@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/component/supervisor"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/text/redact"
 )
@@ -13,6 +14,8 @@ type Scope struct {
 	Kube *kube.Client
 	// Azure fails where the arm has none.
 	Azure func() (*azure.Client, error)
+	// Programs is what runs on this machine. It may be nil.
+	Programs *supervisor.Group
 	// Namespace is the arm's own, and MakeNamespace makes it unless it is there.
 	Namespace     string
 	MakeNamespace func(context.Context) (string, error)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/cleanup/cascade"
+	"github.com/relapse/relapse/internal/component/supervisor"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/reports"
 )
@@ -49,6 +50,9 @@ type Request struct {
 	Seed      int64
 	// ReadOnly promises that the arm will change nothing.
 	ReadOnly bool
+	// AddsKinds promises that the arm will install CRDs and then call the
+	// world's Rediscover, if there is one, before its first step.
+	AddsKinds bool
 	// Log opens the arm's log of that name. What is written there is redacted.
 	Log func(name string) (io.WriteCloser, error)
 	// Event adds to the arm's events.
@@ -80,6 +84,16 @@ type World struct {
 	// Listen opens a port that the API server can reach. It is set where the
 	// target meets HostWebhooks.
 	Listen func(ctx context.Context) (*Listener, error)
+	// Host is set where the target meets HostWebhooks.
+	Host Host
+	// Programs supervises what runs on this machine. A target that meets
+	// LocalControlPlane sets it; on any other, the arm does.
+	Programs *supervisor.Group
+	// Rediscover, if set, makes the garbage collector look for new kinds now.
+	Rediscover func(ctx context.Context) error
+	// UpgradeControlPlane, if set, changes the control plane's version in place.
+	// name is the program that the step has named.
+	UpgradeControlPlane func(ctx context.Context, name, version string) error
 	// Controllers is set where the target meets ControlPlane.
 	Controllers Controllers
 	// Kubelets is set where the target meets DisposableNodes.
@@ -95,6 +109,12 @@ type World struct {
 	Close func(ctx context.Context, failed bool) error
 }
 
+// Host is an address of this machine.
+type Host struct {
+	// Address is what the API server dials, and Bind where that arrives.
+	Address, Bind string
+}
+
 // Listener is a port for a webhook served by this process.
 type Listener struct {
 	net.Listener
@@ -106,7 +126,7 @@ type Listener struct {
 }
 
 // Controllers stops and starts the real controllers of a world, by their
-// component names: kube-controller-manager, kube-scheduler, cluster-api.
+// component names: kube-controller-manager, kube-scheduler, or a component's.
 type Controllers interface {
 	Stop(ctx context.Context, name string) error
 	// Start returns once the controller is ready.

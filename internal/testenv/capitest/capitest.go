@@ -2,11 +2,10 @@
 package capitest
 
 import (
-	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -17,10 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/relapse/relapse/internal/component/controlplane"
 	"github.com/relapse/relapse/internal/diagnose/hazards"
 	"github.com/relapse/relapse/internal/kube"
-	"github.com/relapse/relapse/internal/target"
-	"github.com/relapse/relapse/internal/target/world"
+	"github.com/relapse/relapse/internal/testenv/componenttest"
+	"github.com/relapse/relapse/internal/testenv/planetest"
 )
 
 // Cluster is the name of the Cluster, in the default namespace.
@@ -50,22 +50,10 @@ type Management struct{ Kube *kube.Client }
 // Start runs a release of Cluster API on a local control plane, until the test ends.
 func Start(t *testing.T, version string) Management {
 	t.Helper()
-	logs := t.TempDir()
-	opened, err := target.Open(t.Context(), world.Config{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = opened.Close(context.Background()) })
-	w, err := opened.Provision(t.Context(), world.Request{
-		Namespace: metav1.NamespaceDefault, Needs: []world.Need{world.ClusterAPI}, Params: map[string]string{"capiVersion": version},
-		Log:  func(name string) (io.WriteCloser, error) { return os.Create(filepath.Join(logs, name)) },
-		Fail: func(err error) { t.Error(err) },
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = w.Close(context.Background(), false) })
-	m := Management{w.Kube}
+	plane := planetest.StartWith(t, controlplane.Options{LateManager: true})
+	site := componenttest.Site(t, plane)
+	componenttest.Start(t, site, componenttest.Declare(t, "", fmt.Sprintf("{use: cluster-api, version: %q}", version)))
+	m := Management{plane.Kube}
 	m.create(t, strings.NewReader(objects))
 	return m
 }

@@ -11,6 +11,7 @@ func Kinds() step.Kinds {
 		"stopController":    &StopController{},
 		"startController":   &StartController{},
 		"restartController": &RestartController{},
+		"upgradeController": &UpgradeController{},
 		"startWriter":       &StartWriter{},
 		"stopWriter":        &StopWriter{},
 		"startCNI":          &StartCNI{},

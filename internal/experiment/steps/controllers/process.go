@@ -3,66 +3,72 @@ package controllers
 import (
 	"context"
 	"fmt"
-	"slices"
 
+	"github.com/relapse/relapse/internal/component"
 	"github.com/relapse/relapse/internal/experiment/step"
-	"github.com/relapse/relapse/internal/text/suggest"
 )
 
-// Controller names one of the cluster's real controllers.
-type Controller struct {
-	// Name is kube-controller-manager, kube-scheduler or cluster-api.
-	Name string `json:"name"`
-}
+// StopController kills a real controller, which stays down until startController.
+type StopController struct{ step.Program }
 
-// Validate catches a misspelt name before anything starts.
-func (c *Controller) Validate() error {
-	if known := []string{"kube-controller-manager", "kube-scheduler", "cluster-api"}; !slices.Contains(known, c.Name) {
-		return suggest.Unknown("controller", c.Name, known)
+// StartController starts a stopped controller, and waits until it is at work.
+type StartController struct{ step.Program }
+
+// RestartController kills a real controller, so that it forgets whatever it held
+// in memory, starts it, and waits until it is at work.
+type RestartController struct{ step.Program }
+
+// UpgradeController replaces a component in place with another version, its
+// manifests included, and waits until that is at work.
+type UpgradeController struct{ step.Upgrade }
+
+// Do also starts a component that was stopped.
+func (s *UpgradeController) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
+	if s.To == nil {
+		upgrade := step.World(arm).UpgradeControlPlane
+		if upgrade == nil {
+			return nil, fmt.Errorf("this target cannot upgrade %s", s.Name)
+		}
+		return []string{s.Name + " " + s.Version}, upgrade(ctx, s.Name, s.Version)
 	}
-	return nil
+	instance := step.State[component.Instances](arm)[s.Name]
+	if err := instance.Upgrade(ctx, s.To); err != nil {
+		return nil, err
+	}
+	step.State[stoppedByName](arm)[s.Name] = false
+	now := instance.Report()
+	arm.AddComponent(now)
+	return []string{now.Name + " " + now.Version}, nil
 }
-
-// StopController ends a real controller, which stays down until
-// startController. It needs control-plane.
-type StopController struct{ Controller }
-
-// StartController starts a stopped controller and waits until it is ready. It
-// needs control-plane.
-type StartController struct{ Controller }
-
-// RestartController stops and starts a real controller, which forgets whatever
-// it held in memory. It needs control-plane.
-type RestartController struct{ Controller }
 
 // Do changes nothing if the controller is already stopped.
 func (s *StopController) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	return s.setStopped(ctx, arm, true)
+	return setStopped(ctx, arm, s.Name, true)
 }
 
 // Do changes nothing if the controller is running.
 func (s *StartController) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	return s.setStopped(ctx, arm, false)
+	return setStopped(ctx, arm, s.Name, false)
 }
 
-// Do returns once the new process is ready.
+// Do returns once the new process is at work.
 func (s *RestartController) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	if _, err := s.setStopped(ctx, arm, true); err != nil {
+	if _, err := setStopped(ctx, arm, s.Name, true); err != nil {
 		return nil, err
 	}
-	return s.setStopped(ctx, arm, false)
+	return setStopped(ctx, arm, s.Name, false)
 }
 
 // stoppedByName says whether each controller that a step has touched is stopped.
 type stoppedByName map[string]bool
 
-func (c *Controller) setStopped(ctx context.Context, arm *step.Arm, stopped bool) ([]string, error) {
+func setStopped(ctx context.Context, arm *step.Arm, name string, stopped bool) ([]string, error) {
 	controllers, err := arm.Controllers()
 	if err != nil {
 		return nil, err
 	}
 	state := step.State[stoppedByName](arm)
-	was, known := state[c.Name]
+	was, known := state[name]
 	if was == stopped {
 		return nil, nil
 	}
@@ -70,16 +76,16 @@ func (c *Controller) setStopped(ctx context.Context, arm *step.Arm, stopped bool
 	if stopped {
 		verb, act = "stop", controllers.Stop
 	}
-	if err := act(ctx, c.Name); err != nil {
-		return nil, fmt.Errorf("%s %s: %w", verb, c.Name, err)
+	if err := act(ctx, name); err != nil {
+		return nil, fmt.Errorf("%s %s: %w", verb, name, err)
 	}
-	state[c.Name] = stopped
-	if !known {
+	state[name] = stopped
+	if !known && step.State[component.Instances](arm)[name] == nil {
 		// A cluster that outlives the arm needs its controllers to clean up.
 		arm.Defer(func(ctx context.Context) error {
-			_, err := c.setStopped(ctx, arm, false)
+			_, err := setStopped(ctx, arm, name, false)
 			return err
 		})
 	}
-	return []string{c.Name}, nil
+	return []string{name}, nil
 }

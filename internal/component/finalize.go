@@ -1,0 +1,88 @@
+package component
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/relapse/relapse/internal/kube"
+	"github.com/relapse/relapse/internal/kube/poll"
+)
+
+// finalizeWithin is how long a program gets to finalize its objects.
+const finalizeWithin = 20 * time.Second
+
+// DeleteObjects removes the objects of the CRDs that the component has brought,
+// while its program can still finalize them. On a cluster that stays, they would
+// otherwise keep their namespace and their CRD from going.
+func (c *Instance) DeleteObjects(ctx context.Context) error {
+	// The site's own client may journal each deletion, and so bring the object back.
+	config, err := clientcmd.BuildConfigFromFlags("", c.site.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	cluster, err := kube.New(config)
+	if err != nil {
+		return err
+	}
+	deleteAll := func(ctx context.Context) error {
+		return c.eachObject(ctx, cluster, func(client dynamic.ResourceInterface, object unstructured.Unstructured) error {
+			if object.GetDeletionTimestamp() == nil {
+				if err := client.Delete(ctx, object.GetName(), metav1.DeleteOptions{}); err != nil {
+					return err
+				}
+			}
+			return fmt.Errorf("%s %s is still there", object.GetKind(), object.GetName())
+		})
+	}
+	if deleteAll(ctx) == nil {
+		return nil
+	}
+	c.Ready = nil // the arm's checks have ended
+	err = c.Program.Start(ctx)
+	if err == nil {
+		if err = poll.Until(ctx, 50*time.Millisecond, finalizeWithin, deleteAll); err == nil {
+			return nil
+		}
+	}
+	c.site.Note(fmt.Sprintf("%s did not finalize its objects, so their finalizers are removed: %v", c.spec.Name, err))
+	c.Program.Stop()
+	return c.spec.wrap(c.eachObject(ctx, cluster, func(client dynamic.ResourceInterface, object unstructured.Unstructured) error {
+		_, err := client.Patch(ctx, object.GetName(), types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+		return err
+	}))
+}
+
+func (c *Instance) eachObject(ctx context.Context, cluster *kube.Client, act func(dynamic.ResourceInterface, unstructured.Unstructured) error) error {
+	var errs []error
+	keep := func(err error) {
+		if !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) {
+			errs = append(errs, err)
+		}
+	}
+	for _, kind := range c.ownCRDs {
+		resource, err := cluster.Find(ctx, kind)
+		if err != nil {
+			keep(err)
+			continue
+		}
+		list, err := cluster.In(resource, metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			keep(err)
+			continue
+		}
+		for _, object := range list.Items {
+			keep(act(cluster.In(resource, object.GetNamespace()), object))
+		}
+	}
+	return errors.Join(errs...)
+}

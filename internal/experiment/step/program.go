@@ -1,0 +1,37 @@
+package step
+
+import (
+	"errors"
+
+	"github.com/relapse/relapse/internal/component"
+)
+
+// Program names a real program. A step that embeds it has the name checked as
+// the scenario is loaded.
+type Program struct {
+	// Name is one of the scenario's components, or kube-controller-manager,
+	// kube-scheduler or kube-apiserver.
+	Name string `json:"name"`
+}
+
+// Upgrade names another version of a program. A step that embeds it has that
+// version built before its arm starts.
+type Upgrade struct {
+	// Name is one of the scenario's components.
+	Name string `json:"name"`
+	// Version is the version to change to. It may be an older one.
+	Version string `json:"version,omitempty"`
+	// Source is a checkout to change to. Unless it is empty, it beats version.
+	Source string `json:"source,omitempty"`
+
+	// To is what the component becomes. It is nil for the control plane.
+	To *component.Spec `json:"-"`
+}
+
+// Validate wants something to change to.
+func (u *Upgrade) Validate() error {
+	if u.Version == "" && u.Source == "" {
+		return errors.New(`give "version" or "source"`)
+	}
+	return nil
+}

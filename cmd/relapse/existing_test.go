@@ -1,18 +1,22 @@
 package main
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/relapse/relapse/internal/azure/agentpool"
 	"github.com/relapse/relapse/reports"
 )
 
@@ -87,6 +91,18 @@ func TestExisting(t *testing.T) {
 		}
 	})
 
+	e.run("a dry run lists what would go with a change", func(e *estate) {
+		secrets := e.kube.Typed.CoreV1().Secrets("default")
+		owner, err := secrets.Get(e.Context(), "database", metav1.GetOptions{})
+		e.must(err)
+		owned := metav1.ObjectMeta{Name: "owned", OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Secret", Name: owner.Name, UID: owner.UID}}}
+		_, err = secrets.Create(e.Context(), &corev1.Secret{ObjectMeta: owned}, metav1.CreateOptions{})
+		e.must(err)
+		e.expect(0, "kill 1", append(unasked, "--dry-run"), "that may delete Secret/owned in default, which the undo makes again")
+		e.must(secrets.Delete(e.Context(), owned.Name, metav1.DeleteOptions{}))
+	})
+	e.run("the next repair finishes one that was killed", repairAfterKill)
+
 	e.create("../../docs/rbac/reader.yaml")
 	e.create("../../docs/rbac/runner.yaml")
 	e.remember()
@@ -100,6 +116,27 @@ func TestExisting(t *testing.T) {
 	e.run("the runner's rights are enough", func(e *estate) {
 		e.expect(0, "", e.as("relapse-runner", "cluster.yaml"))
 	})
+}
+
+func repairAfterKill(e *estate) {
+	ctx, pools := e.Context(), agentpool.Client{Kube: e.kube, Azure: e.azure}
+	e.must(pools.Do(ctx, http.MethodPut, pools.Path("work"), map[string]any{"properties": map[string]any{"count": 1}}))
+	defer func() { e.must(pools.Do(ctx, http.MethodDelete, pools.Path("work"), nil)) }()
+	e.must(pools.Set(ctx, "work", map[string]any{"nodeLabels": map[string]string{"role": "web"}}))
+	pool, err := pools.Get(ctx, "work")
+	e.must(err)
+	nodes, err := pools.AwaitNodes(ctx, pool, nil, time.Minute)
+	e.must(err)
+
+	repair := []string{"repair", "--context", e.context, "--subscription", e.azure.Subscription, "--resource-group", e.azure.ResourceGroup, "--cluster", e.azure.Cluster}
+	// The cordon is recorded and made, and then the count is recorded. The deletion follows, as if ARM had accepted it.
+	e.expect(killed, "kill 3", append(repair, "--apply"))
+	e.must(pools.Do(ctx, http.MethodPost, pools.Path("work")+"/deleteMachines", map[string]any{"machineNames": []string{nodes[0].Name}}))
+	e.expect(0, "", repair, "an earlier repair did not finish")
+	e.expect(0, "", append(repair, "--apply"), "restored the count of 1 of pool work")
+	if pool, err := pools.Get(ctx, "work"); err != nil || pool.Count != 1 {
+		e.Errorf("the pool is %+v: %v", pool, err)
+	}
 }
 
 func (e *estate) tier() string {

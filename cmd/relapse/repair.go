@@ -61,6 +61,7 @@ not be planned or did not work.`,
 				r.unfinished = finishEarlierRepair(ctx, run, live.kubeconfig, live.azureSettings(), nodes.Logf)
 			} else if journal.Dead(run) {
 				r.say("PLAN", "an earlier repair did not finish: first lift its cordons and restore its pool's count")
+				r.planned++
 			}
 			undo := journal.New(ctx, run)
 			scope := undo.Scope(journal.Site{

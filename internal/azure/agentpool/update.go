@@ -46,6 +46,14 @@ func (c Client) RetryBusy(ctx context.Context, write func() error) error {
 	return last
 }
 
+// Do sends a write that needs no fresh read, waits for its operation, and retries as RetryBusy does.
+func (c Client) Do(ctx context.Context, method, path string, body any, options ...azure.Option) error {
+	return c.RetryBusy(ctx, func() error {
+		_, err := c.Azure.Do(ctx, method, path, body, options...)
+		return err
+	})
+}
+
 // Set changes some properties of a pool and waits for the operation.
 func (c Client) Set(ctx context.Context, name string, properties map[string]any) error {
 	return c.Update(ctx, name, func(Pool) (map[string]any, error) { return properties, nil })

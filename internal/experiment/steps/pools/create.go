@@ -89,10 +89,7 @@ func (c *CreatePool) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	pool.Name = string(c.Name)
 	pool, err = c.around(ctx, arm, pools, pool, func() error {
 		onlyIfNew := func(h http.Header) { h.Set("If-None-Match", "*") }
-		return pools.RetryBusy(ctx, func() error {
-			_, err := pools.Azure.Do(ctx, http.MethodPut, pools.Path(pool.Name), map[string]any{"properties": c.properties(system)}, onlyIfNew)
-			return err
-		})
+		return pools.Do(ctx, http.MethodPut, pools.Path(pool.Name), map[string]any{"properties": c.properties(system)}, onlyIfNew)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("create pool %s: %w", c.Name, err)

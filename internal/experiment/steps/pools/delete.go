@@ -29,7 +29,7 @@ func (d *DeletePool) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if _, err := pools.Azure.Do(ctx, http.MethodDelete, pools.Path(pool.Name), nil); err != nil {
+	if err := pools.Do(ctx, http.MethodDelete, pools.Path(pool.Name), nil); err != nil {
 		return nil, fmt.Errorf("delete pool %s: %w", d.Name, err)
 	}
 	if _, err := pools.Get(ctx, pool.Name); !azure.IsNotFound(err) {

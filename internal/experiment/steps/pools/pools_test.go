@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/relapse/relapse/internal/azure/agentpool"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/testenv/pooltest"
 )
@@ -19,6 +20,7 @@ func TestSteps(t *testing.T) {
 		"losing labels":      testLoss,
 		"stripping":          testStrip,
 		"killing":            testPower,
+		"a passing 409":      testBusy,
 		"draining":           testDrain,
 	})
 }
@@ -36,6 +38,16 @@ func roles(nodes []corev1.Node) string {
 		found = append(found, node.Labels["role"])
 	}
 	return strings.Join(found, ",")
+}
+
+func testBusy(t *testing.T, lab pooltest.Lab) {
+	for _, c := range [][2]string{{"write", "createPool: {name: busy, count: 0}"}, {"write", "scalePool: {name: busy, count: 1}"}, {"delete", "deletePool: {name: busy}"}} {
+		_, err := lab.Emulator.AddFault(t.Context(), emulatorapi.Fault{
+			Kind: emulatorapi.Fail, Operation: "*/agentPools/" + c[0], Resource: "*/busy", Status: 409, Code: "OperationNotAllowed", Count: 1,
+		})
+		pooltest.Must(t, err)
+		changes(t, lab, 1, c[1])
+	}
 }
 
 func testLife(t *testing.T, lab pooltest.Lab) {

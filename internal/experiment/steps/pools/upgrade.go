@@ -39,8 +39,7 @@ func (u *UpgradePool) Do(ctx context.Context, arm *step.Arm) (changed []string, 
 		if u.KubernetesVersion != "" {
 			return pools.Set(ctx, pool.Name, map[string]any{"orchestratorVersion": u.KubernetesVersion})
 		}
-		_, err := pools.Azure.Do(ctx, http.MethodPost, pools.Path(pool.Name)+"/upgradeNodeImageVersion", nil)
-		return err
+		return pools.Do(ctx, http.MethodPost, pools.Path(pool.Name)+"/upgradeNodeImageVersion", nil)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("upgrade pool %s: %w", u.Name, err)

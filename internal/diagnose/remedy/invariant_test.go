@@ -195,7 +195,7 @@ func (r *repairTrial) repair() (fixed, skipped []string, err error) {
 	var mu sync.Mutex
 	nodes := remedy.Nodes{
 		Kube: r.pools.Kube, Azure: az, Pool: "work", InPlace: r.InPlace, Replace: r.Replace, MaxUnavailable: r.MaxUnavailable,
-		Journal: undo.Scope(journal.Site{Azure: az}).Capacity,
+		Journal: undo.Scope(journal.Site{Azure: az}).Capacity, ReadyTimeout: 30 * time.Second,
 		Skip: func(why string) {
 			mu.Lock()
 			defer mu.Unlock()

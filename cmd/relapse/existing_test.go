@@ -80,6 +80,12 @@ func TestExisting(t *testing.T) {
 		}
 		e.setTier("gold")
 	})
+	e.run("a component runs unless it has a webhook", func(e *estate) {
+		webhook, err := filepath.Abs("testdata/crash/webhook.yaml")
+		e.must(err)
+		e.expect(0, "kill 1", e.onExisting("component.yaml", "--dry-run"), "install ClusterRole op", "is not undone")
+		e.expect(0, "", e.onExisting("component.yaml", webhook), "HELD", "SKIPPED", "cannot call a webhook on this machine")
+	})
 	e.run("no secret reaches any output", func(e *estate) {
 		e.expect(1, "", e.onExisting("leaky.yaml"))
 		logs, _ := filepath.Glob(filepath.Join(e.dir, "relapse-out/arms/leaky/*/guarded/*.log"))

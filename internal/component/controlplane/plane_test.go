@@ -119,7 +119,7 @@ func TestPlane(t *testing.T) {
 		})
 	})
 
-	t.Run("a stopped controller catches up once it is started", func(t *testing.T) {
+	t.Run("a stopped controller has caught up when its start returns", func(t *testing.T) {
 		account := func(ctx context.Context) error {
 			_, err := core.ServiceAccounts("later").Get(ctx, "default", metav1.GetOptions{})
 			return err
@@ -135,7 +135,9 @@ func TestPlane(t *testing.T) {
 		if err := p.Start(t.Context(), programs.ControllerManager); err != nil {
 			t.Fatal(err)
 		}
-		eventually(t, account)
+		if err := account(t.Context()); err != nil {
+			t.Errorf("Start returned before the controller had caught up: %v", err)
+		}
 		if err := p.Stop(t.Context(), "cluster-api"); err == nil || !strings.Contains(err.Error(), `unknown component "cluster-api"`) {
 			t.Errorf("got %v", err)
 		}

@@ -17,6 +17,7 @@ const (
 	maxValues      = 8
 	maxItems       = 3
 	maxValueLength = 200
+	maxLogLine     = 1500
 )
 
 func (e *Expression) readsFieldsOf(variable string) bool {
@@ -65,6 +66,7 @@ func (x explainer) walk(where string, value any, rest path) {
 		value = fields
 	}
 	items, isList := value.([]any)
+	line, isText := value.(string)
 	switch {
 	case value == nil:
 		x.say(where, "is not set")
@@ -74,6 +76,9 @@ func (x explainer) walk(where string, value any, rest path) {
 		x.say(where, "has the keys "+brief(strings.Join(slices.Sorted(maps.Keys(fields)), " ")))
 	case len(rest) > 0 && isMap:
 		x.walk(strings.TrimPrefix(where+"."+rest[0], "."), fields[rest[0]], rest[1:])
+	case where == "text" && isText && len(line) > maxValueLength && len(line) <= maxLogLine:
+		// A controller logs the cause at the end of a long line.
+		x.say(where, "is "+line)
 	case x.counted && (isList || isMap):
 		x.say(where, fmt.Sprintf("has the size %d", len(items)+len(fields)))
 	default:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -52,8 +53,8 @@ func (s Selection) programWrites(scope world.Scope, from int) ([]unstructured.Un
 		}
 	}
 	for i := from; i < len(lines); i++ {
-		// Objects are ordered by name.
-		items = append(items, unstructured.Unstructured{Object: map[string]any{"name": fmt.Sprintf("%07d", i+1), "text": lines[i]}})
+		// Objects are ordered by id, as text. The name is the line's number in the log file.
+		items = append(items, unstructured.Unstructured{Object: map[string]any{"id": fmt.Sprintf("%07d", i+1), "name": strconv.Itoa(i + 1), "text": lines[i]}})
 	}
 	return items, nil
 }

@@ -110,6 +110,7 @@ func (b binder) complete(value any, e *expander) error {
 		}
 		return b.referBySelection(v)
 	case *step.Program:
+		v.IsComponent = !slices.Contains(controlPlane(), v.Name)
 		return yamlfile.InField("name", b.refer(v.Name, world.ControlPlane))
 	case *step.Upgrade:
 		return b.upgrade(v)

@@ -12,6 +12,9 @@ type Program struct {
 	// Name is one of the scenario's components, or kube-controller-manager,
 	// kube-scheduler or kube-apiserver.
 	Name string `json:"name"`
+
+	// IsComponent says that the program is the arm's own, and not the cluster's.
+	IsComponent bool `json:"-"`
 }
 
 // Upgrade names another version of a program. A step that embeds it has that

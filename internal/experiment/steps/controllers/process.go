@@ -59,6 +59,25 @@ func (s *RestartController) Do(ctx context.Context, arm *step.Arm) ([]string, er
 	return setStopped(ctx, arm, s.Name, false)
 }
 
+// Plan implements step.Planner.
+func (s *StopController) Plan(context.Context, *step.Arm) ([]step.Change, error) {
+	return planFor("stop", s.Program), nil
+}
+
+// Plan implements step.Planner.
+func (s *StartController) Plan(context.Context, *step.Arm) ([]step.Change, error) {
+	return planFor("start", s.Program), nil
+}
+
+// Plan implements step.Planner.
+func (s *RestartController) Plan(context.Context, *step.Arm) ([]step.Change, error) {
+	return planFor("restart", s.Program), nil
+}
+
+func planFor(verb string, program step.Program) []step.Change {
+	return []step.Change{{Text: verb + " " + program.Name, ClusterWide: !program.IsComponent}}
+}
+
 // stoppedByName says whether each controller that a step has touched is stopped.
 type stoppedByName map[string]bool
 

@@ -1,0 +1,1 @@
+resources: [bases/example.com_widgets.yaml]

@@ -1,0 +1,17 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: controller-manager, namespace: system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: manager-role}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update]}
+  - {apiGroups: [example.com], resources: [widgets], verbs: [get, list, watch]}
+  - {apiGroups: [example.com], resources: [widgets/status], verbs: [update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: manager-rolebinding}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: manager-role}
+subjects: [{kind: ServiceAccount, name: controller-manager, namespace: system}]

@@ -1,0 +1,1 @@
+resources: [v1_widget.yaml]

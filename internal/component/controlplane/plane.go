@@ -16,6 +16,7 @@ import (
 
 	"github.com/relapse/relapse/internal/cleanup/scratch"
 	"github.com/relapse/relapse/internal/cleanup/teardown"
+	"github.com/relapse/relapse/internal/component/apiproxy"
 	"github.com/relapse/relapse/internal/component/pki"
 	"github.com/relapse/relapse/internal/component/port"
 	"github.com/relapse/relapse/internal/component/programs"
@@ -47,6 +48,8 @@ type Options struct {
 	Fail func(error)
 	// Note hears of what belongs on the arm's timeline.
 	Note func(text string)
+	// Proxies says which programs reach the API server through a proxy.
+	Proxies *apiproxy.Set
 	// LateManager leaves the controller manager stopped until Rediscover, for a
 	// caller that installs CRDs first.
 	LateManager bool
@@ -107,7 +110,7 @@ func (p *Plane) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if p.Programs, err = supervisor.NewGroup(supervisor.Options{Log: p.options.Log, Fail: p.options.Fail, Note: p.options.Note}); err != nil {
+	if p.Programs, err = supervisor.NewGroup(supervisor.Options{Log: p.options.Log, Fail: p.options.Fail, Note: p.options.Note, Proxies: p.options.Proxies}); err != nil {
 		return err
 	}
 	p.down.Add(func(context.Context) error { return p.Programs.Close() })

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/relapse/relapse/internal/cleanup/scratch"
+	"github.com/relapse/relapse/internal/component/apiproxy"
 	"github.com/relapse/relapse/internal/text/suggest"
 )
 
@@ -27,6 +28,8 @@ type Options struct {
 	Fail func(error)
 	// Note hears of such an exit where they are.
 	Note func(text string)
+	// Proxies says which programs reach the API server through a proxy.
+	Proxies *apiproxy.Set
 }
 
 // Group is programs, by name.
@@ -132,6 +135,10 @@ func (p *Program) Remove() {
 // WriteKubeconfig stores how the program reaches the API server and who it is
 // there, and returns the file. Every program gets its kubeconfig from here.
 func (p *Program) WriteKubeconfig(config *api.Config) (string, error) {
+	config, err := p.group.options.Proxies.Route(p.Name, config, p.Crash)
+	if err != nil {
+		return "", err
+	}
 	file := filepath.Join(p.Dir, "kubeconfig")
 	return file, clientcmd.WriteToFile(*config, file)
 }

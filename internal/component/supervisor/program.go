@@ -177,6 +177,23 @@ func await(ctx context.Context, process *child.Process, atWork func(context.Cont
 func (p *Program) Stop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.kill()
+}
+
+// Crash kills a running program and restarts it. The exit was asked for, so it
+// is not counted.
+func (p *Program) Crash() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.process != nil {
+		p.kill()
+		p.pause = 0
+		p.scheduleRestart()
+	}
+}
+
+// kill is called with the lock held.
+func (p *Program) kill() {
 	p.cancelRestart()
 	if p.process != nil {
 		p.process.Stop(0)

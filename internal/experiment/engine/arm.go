@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/relapse/relapse/internal/component/apiproxy"
 	"github.com/relapse/relapse/internal/component/supervisor"
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/scenario"
@@ -49,6 +50,7 @@ type arm struct {
 	addsKinds bool
 	// judgedByLog is the programs whose log, and nothing else, a check selects.
 	judgedByLog []*supervisor.Program
+	proxies     *apiproxy.Set
 	// background is the context of work that outlives its step.
 	background context.Context
 }
@@ -104,6 +106,12 @@ func (a *arm) run(parent context.Context) {
 		return
 	}
 	defer releasePorts()
+	stopTrace, err := a.startTrace()
+	if err != nil {
+		a.err = err
+		return
+	}
+	defer func() { a.err = errors.Join(a.err, stopTrace()) }()
 	release, err := a.provision(ctx, fail)
 	if err != nil {
 		a.err = explain(fmt.Errorf("provision: %w", err))

@@ -158,7 +158,7 @@ func (a *arm) componentSite(ctx context.Context) (*component.Site, error) {
 	}
 	note := func(text string) { handle.Logf("%s", text) }
 	if w.Programs == nil {
-		if w.Programs, err = supervisor.NewGroup(supervisor.Options{Log: handle.OpenLog, Fail: handle.Fail, Note: note}); err != nil {
+		if w.Programs, err = supervisor.NewGroup(supervisor.Options{Log: handle.OpenLog, Fail: handle.Fail, Note: note, Proxies: a.proxies}); err != nil {
 			return nil, err
 		}
 		handle.Defer(func(context.Context) error { return w.Programs.Close() })

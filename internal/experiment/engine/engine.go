@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/relapse/relapse/internal/component"
+	"github.com/relapse/relapse/internal/component/apiproxy"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/target/world"
@@ -29,6 +30,8 @@ type Engine struct {
 	Control bool
 	// Regional says that a shared target has a cluster for each region, not one for all.
 	Regional bool
+	// Trace gives every program on this machine a proxy.
+	Trace bool
 	// KeepFailed says that the target keeps the world of a failed arm.
 	KeepFailed bool
 	// Dump saves the state of a world in which an arm went wrong.
@@ -56,6 +59,10 @@ type Job struct {
 	Seed       int64
 	// Set is --set for the whole run.
 	Set map[string]string
+	// Traced names programs that get a proxy though no fault is aimed at them.
+	Traced []string
+	// OnTrace, if set, is told of all that passes through the proxies, from many goroutines.
+	OnTrace func(apiproxy.Record)
 	// Assertions are further keep checks, written in Go.
 	Assertions []Assertion
 }

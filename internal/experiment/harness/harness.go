@@ -42,7 +42,7 @@ func New(s *Settings, work Work) *Harness {
 		Format: reports.Format, ID: now.Format("20060102-150405-") + rand.String(6), StartedAt: now.Truncate(time.Second),
 		Meta: map[string]string{}, Shard: work.Shard, Results: []reports.Result{},
 	}}
-	h.Engine = &engine.Engine{Out: s.Out, TimeScale: s.TimeScale, KeepFailed: s.KeepFailed, Dump: dump, Regional: !s.borrowed() && s.Target == "aks"}
+	h.Engine = &engine.Engine{Out: s.Out, TimeScale: s.TimeScale, KeepFailed: s.KeepFailed, Trace: s.Trace, Dump: dump, Regional: !s.borrowed() && s.Target == "aks"}
 	h.learnSecrets()
 	return h
 }

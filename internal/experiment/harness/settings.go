@@ -32,6 +32,7 @@ type Settings struct {
 	Shard       string
 	Seed        int64
 	Yes         bool
+	Trace       bool
 }
 
 // WorldFlags declares the flags that `run` and `up` share.
@@ -46,6 +47,7 @@ func (s *Settings) WorldFlags(f *pflag.FlagSet) {
 	f.Int64Var(&s.Seed, "seed", 1, "the seed of the first repetition; the next ones count up")
 	f.Float64Var(&s.TimeScale, "time-scale", 1, "stretch every duration by this factor")
 	f.BoolVar(&s.Yes, "yes", false, "agree to create Azure resources, and to cluster-wide faults on an existing cluster")
+	f.BoolVar(&s.Trace, "trace", false, "put the API proxy before every program on this machine, and save what each one does")
 	f.StringVar(&s.KubeBin, "kube-bin", "", "local: a `folder` that holds the control plane's programs")
 	f.StringVar(&s.KindImage, "kind-image", "", "kind: the node `image`")
 	f.StringSliceVar(&s.KindLoad, "kind-load", nil, "kind: an `image` to load into the nodes")

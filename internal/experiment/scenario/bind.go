@@ -112,6 +112,8 @@ func (b binder) complete(value any, e *expander) error {
 	case *step.Program:
 		v.IsComponent = !slices.Contains(controlPlane(), v.Name)
 		return yamlfile.InField("name", b.refer(v.Name, world.ControlPlane))
+	case *step.Client:
+		return yamlfile.InField("client", b.proxy(v.Name))
 	case *step.Upgrade:
 		return b.upgrade(v)
 	case command:

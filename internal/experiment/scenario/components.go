@@ -36,6 +36,8 @@ type Programs struct {
 	Upgrades []*component.Spec
 	// Selected and LogSelected name the programs whose status, or log, a check selects.
 	Selected, LogSelected []string
+	// Proxied names the programs that a step puts a fault in front of.
+	Proxied []string
 	// Needs is what all this asks of the target, beyond the scenario's own needs.
 	Needs []world.Need
 }
@@ -147,6 +149,15 @@ func (b binder) refer(name string, need world.Need) error {
 		b.programs.Needs = append(b.programs.Needs, need)
 	}
 	return nil
+}
+
+// proxy handles a step's client: NAME.
+func (b binder) proxy(name string) error {
+	if name == programs.APIServer {
+		return fmt.Errorf("%s is the server; name the program whose requests are to be hit", name)
+	}
+	b.programs.Proxied = append(b.programs.Proxied, name)
+	return b.refer(name, world.LocalControlPlane)
 }
 
 // referBySelection handles of: {component: NAME} and of: {log: NAME}.

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/relapse/relapse/internal/component"
+	"github.com/relapse/relapse/internal/component/apiproxy"
 )
 
 // Program names a real program. A step that embeds it has the name checked as
@@ -16,6 +17,16 @@ type Program struct {
 	// IsComponent says that the program is the arm's own, and not the cluster's.
 	IsComponent bool `json:"-"`
 }
+
+// Client names a program that must reach the API server through a proxy. A step
+// that embeds it has that arranged before its arm starts.
+type Client struct {
+	// Name is one of the scenario's components, or kube-controller-manager or kube-scheduler.
+	Name string `json:"client"`
+}
+
+// Proxies returns the arm's API proxies.
+func Proxies(a *Arm) *apiproxy.Set { return a.config.Request.Proxies }
 
 // Upgrade names another version of a program. A step that embeds it has that
 // version built before its arm starts.

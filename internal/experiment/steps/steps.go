@@ -6,6 +6,7 @@ import (
 
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/experiment/steps/admission"
+	"github.com/relapse/relapse/internal/experiment/steps/apifaults"
 	"github.com/relapse/relapse/internal/experiment/steps/cloud"
 	"github.com/relapse/relapse/internal/experiment/steps/controllers"
 	"github.com/relapse/relapse/internal/experiment/steps/disks"
@@ -21,6 +22,7 @@ func Builtin() step.Kinds {
 		generic.Kinds(),
 		controllers.Kinds(),
 		admission.Kinds(),
+		apifaults.Kinds(),
 		cloud.Kinds(),
 		pools.Kinds(),
 		disks.Kinds(),

@@ -83,7 +83,7 @@ func (a *arm) provision(ctx context.Context) (err error) {
 }
 
 func (a *arm) planeOptions(bin string) controlplane.Options {
-	options := controlplane.Options{Bin: bin, Log: a.request.Log, AddSecret: a.request.AddSecret, Fail: a.request.Fail}
+	options := controlplane.Options{Bin: bin, Log: a.request.Log, AddSecret: a.request.AddSecret, Fail: a.request.Fail, Proxies: a.request.Proxies}
 	options.Note = func(text string) { a.request.Event(reports.EventNote, text) }
 	if a.request.Wants(world.DisposableNodes) {
 		options.NodeGrace = time.Duration(float64(shortNodeGrace) * a.config.TimeScale)

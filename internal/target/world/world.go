@@ -10,6 +10,7 @@ import (
 
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/cleanup/cascade"
+	"github.com/relapse/relapse/internal/component/apiproxy"
 	"github.com/relapse/relapse/internal/component/supervisor"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/reports"
@@ -53,6 +54,8 @@ type Request struct {
 	// AddsKinds promises that the arm will install CRDs and then call the
 	// world's Rediscover, if there is one, before its first step.
 	AddsKinds bool
+	// Proxies says which programs reach the API server through a proxy. It may be nil.
+	Proxies *apiproxy.Set
 	// Log opens the arm's log of that name. What is written there is redacted.
 	Log func(name string) (io.WriteCloser, error)
 	// Event adds to the arm's events.

@@ -188,7 +188,7 @@ func (a *arm) addComponent(site *component.Site, c *scenario.Component) (*compon
 	step.State[component.Instances](a.handle)[c.Name] = instance
 	a.handle.Defer(func(ctx context.Context) error {
 		defer instance.Close()
-		if a.engine.Target.Traits().Shared && !(a.engine.KeepFailed && a.failed(a.record.Name)) {
+		if kept := a.engine.KeepFailed && a.failed(a.record.Name); a.engine.Target.Traits().Shared && !kept {
 			return instance.DeleteObjects(ctx)
 		}
 		return nil

@@ -1,7 +1,9 @@
 package programs
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -45,36 +48,42 @@ func KubeBin(dir string) (string, error) {
 }
 
 // Kubernetes returns a folder of control plane programs: from the cache, else
-// from conda-forge, else built from their Go module.
+// from conda-forge, else from the release download, else built from their Go module.
 func (s Store) Kubernetes(ctx context.Context, version string) (string, error) {
 	tag, err := KubernetesVersion(version)
 	if err != nil {
 		return "", err
 	}
-	return s.entry(ctx, "kubernetes-"+tag, controlPlane(), func(out, work string) error {
-		condaErr := s.fromConda(ctx, tag, out, work)
-		if condaErr == nil || ctx.Err() != nil {
-			return condaErr
-		}
-		if err := s.fromModule(ctx, tag, out, work); err != nil {
-			return fmt.Errorf("get Kubernetes %s (or name a folder of its programs with --kube-bin):\nfrom conda-forge: %w\nfrom its Go module: %w", tag, condaErr, err)
-		}
-		return nil
+	return s.entry(ctx, "kubernetes-"+tag, controlPlane(), func(out, work string) error { return s.installKubernetes(ctx, tag, out, work) })
+}
+
+// micromamba runs a command on a release's package. Its error quotes standard
+// error alone, which holds the reason and no progress bars.
+func micromamba(ctx context.Context, tag string, stdout io.Writer, args ...string) error {
+	return child.Run(ctx, child.Spec{
+		Command: slices.Concat([]string{"micromamba"}, args, []string{"--override-channels", "--channel", "conda-forge", "kubernetes-server==" + tag[1:]}),
+		Env:     []string{"MAMBA_REGISTER_ENVS=false"},
+		Stdout:  stdout,
 	})
+}
+
+func condaLists(ctx context.Context, tag string) bool {
+	var answer bytes.Buffer
+	var found struct{ Result struct{ Pkgs []struct{} } }
+	return micromamba(ctx, tag, &answer, "search", "--json") == nil && json.Unmarshal(answer.Bytes(), &found) == nil && len(found.Result.Pkgs) > 0
 }
 
 func (s Store) fromConda(ctx context.Context, tag, out, work string) error {
 	if _, err := exec.LookPath("micromamba"); err != nil {
-		return errors.New("micromamba is not on PATH")
+		return notOffered{errors.New("micromamba is not on PATH")}
 	}
 	s.say("installing Kubernetes %s from conda-forge", tag)
 	prefix := filepath.Join(work, "conda")
-	err := child.Run(ctx, child.Spec{
-		Command: []string{"micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-			"--override-channels", "--channel", "conda-forge", "kubernetes-server==" + tag[1:]},
-		Env: []string{"MAMBA_REGISTER_ENVS=false"},
-	})
-	if err != nil {
+	// --quiet would also silence the reason for a failure.
+	if err := micromamba(ctx, tag, io.Discard, "create", "--yes", "--no-pin", "--prefix", prefix); err != nil {
+		if !condaLists(ctx, tag) {
+			return notOffered{err}
+		}
 		return err
 	}
 	for _, name := range controlPlane() {
@@ -99,7 +108,7 @@ func (s Store) fromModule(ctx context.Context, tag, out, work string) error {
 	}
 	var packages []string
 	for _, name := range controlPlane() {
-		_ = os.Remove(filepath.Join(out, name)) // whatever conda-forge left
+		_ = os.Remove(filepath.Join(out, name)) // whatever another source left
 		packages = append(packages, module+"/cmd/"+name)
 	}
 	// Clients refuse a server that does not know its version.

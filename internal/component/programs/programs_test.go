@@ -26,6 +26,8 @@ type machine struct {
 func newMachine(t *testing.T) machine {
 	m := machine{T: t, store: programs.Store{Dir: t.TempDir()}, path: t.TempDir(), real: os.Getenv("PATH")}
 	t.Setenv("PATH", m.path)
+	t.Setenv("RELAPSE_KUBE_MIRROR", "off")
+	t.Setenv("RELAPSE_KUBE_BUILD", "")
 	return m
 }
 
@@ -146,7 +148,7 @@ func TestADamagedEntryIsReplaced(t *testing.T) {
 func TestTheModuleIsBuiltWhereCondaFails(t *testing.T) {
 	const main = `package main; import "k8s.io/component-base/version"; func main() { version.Print() }`
 	m := newMachine(t)
-	m.install("micromamba", "echo no such package; exit 1")
+	m.install("micromamba", "echo no such package >&2; exit 1")
 	m.proxy(map[string]map[string]string{
 		"k8s.io/kubernetes@v1.34.3": {
 			"go.mod":                              "module k8s.io/kubernetes\ngo 1.24.0\nrequire k8s.io/component-base v0.0.0\nreplace k8s.io/component-base => ./staging/base\n",

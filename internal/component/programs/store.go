@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -47,14 +46,10 @@ func (s Store) say(format string, args ...any) {
 // none, fill puts them in out, and may use work as it likes. One rename
 // publishes the entry, so nobody ever sees half of one.
 func (s Store) entry(ctx context.Context, name string, files []string, fill func(out, work string) error) (string, error) {
-	root := s.Dir
-	if root == "" {
-		var err error
-		if root, err = CacheDir(); err != nil {
-			return "", err
-		}
+	root, err := s.root()
+	if err != nil {
+		return "", err
 	}
-	root = filepath.Join(root, "programs", runtime.GOOS+"-"+runtime.GOARCH)
 	dir := filepath.Join(root, name)
 	if holds(dir, files) == nil {
 		return dir, nil

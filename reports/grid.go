@@ -12,7 +12,7 @@ import (
 	"github.com/relapse/relapse/internal/text/plaintext"
 )
 
-// grid arranges results by scenario and place (target and region), for the page and for Markdown.
+// grid arranges results by scenario and place (target, region and variant), for the page and for Markdown.
 type grid struct {
 	// Rows have the worst scenario first.
 	Rows     []*row
@@ -24,9 +24,11 @@ type grid struct {
 	Omitted string
 }
 
-type place struct{ Target, Region string }
+type place struct{ Target, Region, Variant string }
 
-func (p place) String() string { return strings.TrimSpace(p.Target + " " + p.Region) }
+func (p place) String() string {
+	return strings.TrimSpace(strings.TrimSpace(p.Target+" "+p.Region) + " " + p.Variant)
+}
 
 type row struct {
 	Name string
@@ -41,11 +43,14 @@ type row struct {
 type cell struct {
 	tally
 	Outlier bool
+	// Model says that the subject of any of its results is a model.
+	Model bool
 	// Anchor is the HTML id of the cell's details on the page.
 	Anchor string
 }
 
 func newGrid(results []Result, maxRows, maxPlaces int) grid {
+	results = byVersion(results)
 	rows := map[string]*row{}
 	places := map[place]int{} // how bad the worst verdict there is
 	for i := range results {
@@ -59,6 +64,7 @@ func newGrid(results []Result, maxRows, maxPlaces int) grid {
 		}
 		*row.of(r.Verdict)++
 		*row.byPlace[at].of(r.Verdict)++
+		row.byPlace[at].Model = row.byPlace[at].Model || r.model() != ""
 		row.results = append(row.results, r)
 		places[at] = max(places[at], len(worstFirst)-r.Verdict.rank())
 	}
@@ -66,12 +72,18 @@ func newGrid(results []Result, maxRows, maxPlaces int) grid {
 	g.Rows = slices.SortedFunc(maps.Values(rows), func(a, b *row) int {
 		return cmp.Or(cmp.Compare(a.worst().rank(), b.worst().rank()), cmp.Compare(a.Name, b.Name))
 	})
-	byName := func(a, b place) int { return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(a.Region, b.Region)) }
+	byName := func(a, b place) int {
+		return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(a.Region, b.Region), compareVariants(a.Variant, b.Variant))
+	}
 	g.Places = slices.SortedFunc(maps.Keys(places), func(a, b place) int { return cmp.Or(cmp.Compare(places[b], places[a]), byName(a, b)) })
 	if len(g.Rows) > maxRows || len(g.Places) > maxPlaces {
 		g.Rows, g.Places = g.Rows[:min(len(g.Rows), maxRows)], g.Places[:min(len(g.Places), maxPlaces)]
+		column := "region"
+		if g.Varies() {
+			column = "column"
+		}
 		g.Omitted = fmt.Sprintf("This shows the worst %d of %s and %d of %s. run.json has them all.",
-			len(g.Rows), plaintext.Count(len(rows), "scenario"), len(g.Places), plaintext.Count(len(places), "region"))
+			len(g.Rows), plaintext.Count(len(rows), "scenario"), len(g.Places), plaintext.Count(len(places), column))
 	}
 	slices.SortFunc(g.Places, byName)
 	for _, row := range g.Rows {
@@ -85,18 +97,23 @@ func newGrid(results []Result, maxRows, maxPlaces int) grid {
 	return g
 }
 
-func (r *Result) place() place { return place{r.Target, r.Region} }
+// Varies says that the columns are those of a matrix.
+func (g grid) Varies() bool {
+	return slices.ContainsFunc(g.Places, func(at place) bool { return at.Variant != "" })
+}
+
+func (r *Result) place() place { return place{r.Target, r.Region, r.Variant.String()} }
 
 func markOutliers(rows map[string]*row) []stats.Outlier {
 	counts := map[stats.Cell]stats.Count{}
 	for _, row := range rows {
 		for at, c := range row.byPlace {
-			counts[stats.Cell{Scenario: row.Name, Target: at.Target, Region: at.Region}] = c.count()
+			counts[stats.Cell{Scenario: row.Name, Target: at.Target, Region: at.Region, Variant: at.Variant}] = c.count()
 		}
 	}
 	outliers := stats.Outliers(counts)
 	for _, o := range outliers {
-		rows[o.Scenario].byPlace[place{o.Target, o.Region}].Outlier = true
+		rows[o.Scenario].byPlace[place{o.Target, o.Region, o.Variant}].Outlier = true
 	}
 	return outliers[:min(len(outliers), 20)]
 }

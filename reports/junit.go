@@ -59,6 +59,12 @@ func (r Result) junitCase() junit.Case {
 	if r.Region != "" {
 		c.Name += " in " + r.Region
 	}
+	if len(r.Variant) > 0 {
+		c.Name += " [" + r.Variant.String() + "]"
+	}
+	if name := r.model(); name != "" {
+		c.Output = "The subject, " + name + ", is a model, so this result says nothing of the real one."
+	}
 	if r.Repetition > 0 {
 		c.Name += fmt.Sprintf(" #%d", r.Repetition+1)
 	}

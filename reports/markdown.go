@@ -16,6 +16,9 @@ func (r Run) writeMarkdown(w io.Writer) error {
 	for _, text := range r.warnings() {
 		fmt.Fprintf(&b, "**Warning:** %s\n\n", inline(text))
 	}
+	for _, text := range r.trends() {
+		fmt.Fprintf(&b, "**Matrix:** %s.\n\n", plaintext.Markdown(text))
+	}
 	for _, o := range g.Outliers {
 		fmt.Fprintf(&b, "**Region:** %s.\n\n", inline(o.String()))
 	}
@@ -69,6 +72,9 @@ func (c *cell) markdown() string {
 	if c.failures() > 0 {
 		text = "**" + text + "**"
 	}
+	if c.Model {
+		text += " (model)"
+	}
 	if rate := c.Rate(); rate != "" {
 		text += ", " + rate
 	}
@@ -91,7 +97,7 @@ func (g grid) markdownFailures(b *strings.Builder) {
 			}
 			seen[r.place()] = true
 			shown++
-			fmt.Fprintf(b, "\n### %s: %s (%s)\n\n", inline(string(r.Verdict)), inline(r.Scenario), inline(r.circumstances()))
+			fmt.Fprintf(b, "\n### %s: %s (%s)%s\n\n", inline(string(r.Verdict)), inline(r.Scenario), inline(r.circumstances()), r.modelTag(inline))
 			findings := r.findings()
 			for _, f := range findings[:min(len(findings), 10)] {
 				fmt.Fprintf(b, "- %s: %s\n", f.Label, inline(f.Text))

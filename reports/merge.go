@@ -14,7 +14,7 @@ import (
 // Merge makes one record of many, in which whatever was given twice appears
 // once. Each result keeps the date, meta and shard of its own run, so a merged
 // record can be merged again, also with its sources. Results come out in order
-// of scenario, target, region and repetition, however the work was split.
+// of scenario, target, region, variant and repetition, however the work was split.
 // Merged lists their runs, even if there is only one.
 func Merge(runs ...Run) Run {
 	m := merger{index: map[string]int{}, seen: map[identity]bool{}, latest: map[int]time.Time{}}
@@ -28,7 +28,7 @@ func Merge(runs ...Run) Run {
 	merged.Results = append([]Result{}, m.results...)
 	slices.SortStableFunc(merged.Results, func(a, b Result) int {
 		return cmp.Or(cmp.Compare(a.Scenario, b.Scenario), cmp.Compare(a.Target, b.Target),
-			cmp.Compare(a.Region, b.Region), cmp.Compare(a.Repetition, b.Repetition))
+			cmp.Compare(a.Region, b.Region), compareVariants(a.Variant.String(), b.Variant.String()), cmp.Compare(a.Repetition, b.Repetition))
 	})
 	return merged
 }
@@ -76,7 +76,7 @@ func (m *merger) add(run Run) {
 	for _, r := range run.Results {
 		// The verdict is part of the identity, so that where two copies
 		// disagree, the pass cannot hide the failure.
-		if isNew(identify(sources[r.From].ID, r.Scenario, r.Source, r.Digest, r.Target, r.Region, r.Repetition, r.Seed, fmt.Sprint(r.Params), r.Verdict)) {
+		if isNew(identify(sources[r.From].ID, r.Scenario, r.Source, r.Digest, r.Target, r.Region, r.Variant.String(), r.Repetition, r.Seed, fmt.Sprint(r.Params), r.Verdict)) {
 			r.From = from[r.From]
 			m.results = append(m.results, r)
 		}

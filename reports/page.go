@@ -34,6 +34,7 @@ type page struct {
 	Verdict         Verdict
 	Title, Headline string
 	Warnings        []string
+	Trends          []string
 	Simulated       []string
 	// Uncontrolled counts the results that held with no control arm.
 	Uncontrolled int
@@ -80,7 +81,7 @@ func (r Run) writePage(w io.Writer) error {
 func (r Run) page() page {
 	p := page{
 		grid: newGrid(r.Results, maxPageRows, maxPagePlaces), Run: r, Verdict: r.verdict(),
-		Headline: r.headline(), Warnings: r.warnings(), Simulated: simulated(r.Results...), Sources: r.sources(),
+		Headline: r.headline(), Warnings: r.warnings(), Trends: r.trends(), Simulated: simulated(r.Results...), Sources: r.sources(),
 	}
 	if p.Verdict == Held && len(p.Warnings) > 0 {
 		p.Verdict = Inconclusive
@@ -122,6 +123,9 @@ func (r Run) title(verdict Verdict) string {
 		return "No result failed, but the run is incomplete"
 	case t.runs() == 0:
 		return plaintext.Count(tests.held, "JUnit case") + " passed"
+	}
+	if _, onModel, _ := tallyBySubject(r.Results); onModel.held > 0 {
+		return fmt.Sprintf("%s held, %d on a model", plaintext.Count(t.held, "result"), onModel.held)
 	}
 	return plaintext.Count(t.held, "result") + " held"
 }

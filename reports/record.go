@@ -62,7 +62,7 @@ const (
 	Skipped      Verdict = "skipped"
 )
 
-// Result is one repetition of one scenario in one region.
+// Result is one repetition of one scenario, in one region and one variant.
 type Result struct {
 	Scenario string   `json:"scenario"`
 	Summary  string   `json:"summary,omitempty"`
@@ -73,6 +73,11 @@ type Result struct {
 	Digest string `json:"digest"`
 	Target string `json:"target"`
 	Region string `json:"region"`
+	// Variant is set in a run over several versions or values of a param.
+	Variant Variant `json:"variant,omitempty"`
+	// Subject is the component whose behaviour makes the damage, if the scenario
+	// names one. Its version is empty if no arm got far enough to learn it.
+	Subject *Component `json:"subject,omitempty"`
 	// Repetition counts from 0.
 	Repetition int               `json:"repetition"`
 	Seed       int64             `json:"seed"`
@@ -118,6 +123,8 @@ type Arm struct {
 	Name       string      `json:"name"`
 	Seconds    float64     `json:"seconds"`
 	Components []Component `json:"components,omitempty"`
+	// Kubernetes is the version that the arm began on. Components has those at its end.
+	Kubernetes string `json:"kubernetes,omitempty"`
 	// Dir holds the arm's events, logs and dump, relative to run.json.
 	Dir    string  `json:"dir,omitempty"`
 	Phases []Phase `json:"phases,omitempty"`

@@ -13,7 +13,7 @@ import (
 func (r Result) Text(color bool) string {
 	var b strings.Builder
 	label := fmt.Sprintf("%-9s", strings.ToUpper(string(r.Verdict)))
-	fmt.Fprintf(&b, "%s  %s  (%s)\n", paint(label, r.Verdict, color), plaintext.Line(r.Scenario), plaintext.Line(r.circumstances()))
+	fmt.Fprintf(&b, "%s  %s  (%s)%s\n", paint(label, r.Verdict, color), plaintext.Line(r.Scenario), plaintext.Line(r.circumstances()), r.modelTag(plaintext.Line))
 	for _, f := range r.facts() {
 		text := strings.TrimSpace(plaintext.Clean(f.Text))
 		if !f.Command { // a command that was cut or indented would no longer run
@@ -24,11 +24,14 @@ func (r Result) Text(color bool) string {
 	return b.String()
 }
 
-// Summary closes a run on a terminal: the count of each verdict, what was
-// simulated, and what went wrong outside of any result. It ends with a line feed.
+// Summary closes a run on a terminal: the count of each verdict, where a matrix changes
+// it, what was simulated, and what went wrong outside of any result. It ends with a line feed.
 func (r Run) Summary(color bool) string {
 	var b strings.Builder
 	fmt.Fprintln(&b, paint(r.headline(), r.verdict(), color))
+	for _, text := range r.trends() {
+		fmt.Fprintf(&b, "  %-10s %s\n", "matrix", plaintext.Line(text))
+	}
 	if names := simulated(r.Results...); len(names) > 0 {
 		fmt.Fprintf(&b, "  %-10s %s\n", "simulated", plaintext.Line(strings.Join(names, ", ")))
 	}
@@ -40,8 +43,8 @@ func (r Run) Summary(color bool) string {
 
 func (r Run) headline() string {
 	var parts []string
-	if t := tallyOf(r.Results); len(r.Results) > 0 {
-		parts = append(parts, plaintext.Count(len(r.Results), "result")+": "+t.String())
+	if len(r.Results) > 0 {
+		parts = append(parts, plaintext.Count(len(r.Results), "result")+": "+counts(r.Results))
 	}
 	if len(r.Tests) > 0 {
 		parts = append(parts, plaintext.Count(len(r.Tests), "JUnit case")+": "+r.testOutcomes())
@@ -118,6 +121,9 @@ func (r Result) circumstances() string {
 	var parts []string
 	if r.Region != "" {
 		parts = append(parts, r.Region)
+	}
+	if len(r.Variant) > 0 {
+		parts = append(parts, r.Variant.String())
 	}
 	if r.Repetition > 0 {
 		parts = append(parts, fmt.Sprintf("repetition %d", r.Repetition+1))

@@ -114,7 +114,7 @@ func (j *judge) conclude(f Finding, s *sample, rule Rule, covers func(Waiver) bo
 
 func (j *judge) waivers() {
 	for i, w := range j.policy.Waivers {
-		subject := "the waiver for " + string(w.Test) + stats.Cell{Scenario: string(w.Scenario), Target: string(w.Target), Region: string(w.Region)}.String()
+		subject := "the waiver for " + string(w.Test) + stats.Cell{Scenario: string(w.Scenario), Target: string(w.Target), Region: string(w.Region), Variant: w.Variant.String()}.String()
 		switch {
 		case !j.now.Before(w.Expires.end()):
 			j.block(subject, fmt.Sprintf("expired on %s (%s); renew it or remove it", w.Expires, w.Reason))
@@ -153,7 +153,7 @@ func (j *judge) regions() {
 }
 
 func cellOf(r *reports.Result) stats.Cell {
-	return stats.Cell{Scenario: r.Scenario, Target: r.Target, Region: r.Region}
+	return stats.Cell{Scenario: r.Scenario, Target: r.Target, Region: r.Region, Variant: r.Variant.String()}
 }
 
 func distinct(names []string) []string {

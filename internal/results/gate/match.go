@@ -19,6 +19,12 @@ func (m *Match) mismatch(r *reports.Result, source *reports.Run) string {
 	if why := differs("param", m.Params, r.Params); why != "" {
 		return why
 	}
+	if why := differs("variant", m.Variant, r.Variant); why != "" {
+		return why
+	}
+	if why := m.otherSubject(r); why != "" {
+		return why
+	}
 	if !admits(m.Digest, r.Digest) {
 		return fmt.Sprintf("the digest is %q", r.Digest)
 	}
@@ -40,6 +46,52 @@ func (m *Match) mismatch(r *reports.Result, source *reports.Run) string {
 		return fmt.Sprintf("controlled is %t", r.Controlled)
 	}
 	return ""
+}
+
+func (m *Match) otherSubject(r *reports.Result) string {
+	switch s := r.Subject; {
+	case m.Real == nil:
+		return ""
+	case s == nil:
+		return "the scenario names no subject"
+	case s.Real == *m.Real, s.Version == "" && r.Verdict == reports.Error: // it never learnt which it had
+		return ""
+	case s.Real:
+		return fmt.Sprintf("the subject, %s, is real", s.Name)
+	}
+	return fmt.Sprintf("the subject, %s, is a model", r.Subject.Name)
+}
+
+// Variant gives a glob for some keys of a matrix.
+type Variant map[string]Glob
+
+func (v Variant) String() string {
+	globs := reports.Variant{}
+	for key, glob := range v {
+		globs[key] = string(glob)
+	}
+	return globs.String()
+}
+
+// rulesOut says that the match asks for another variant, so that the rule needs
+// no evidence of this one.
+func (m *Match) rulesOut(variant reports.Variant) bool {
+	if m == nil {
+		return false
+	}
+	if differs("variant", m.Variant, variant) != "" {
+		return true
+	}
+	other := func(want map[string]Glob, key, value string) bool {
+		glob, named := want[key]
+		return named && !glob.matches(value)
+	}
+	for key, value := range variant {
+		if other(m.Params, key, value) || key == "kubernetes" && other(m.Components, "kube-apiserver", "v"+value) {
+			return true
+		}
+	}
+	return false
 }
 
 func differs(what string, want map[string]Glob, got map[string]string) string {

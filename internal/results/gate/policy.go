@@ -69,6 +69,11 @@ type Match struct {
 	Digest []Glob `json:"digest,omitempty"`
 	// Controlled, if true, counts only results whose control arm ran.
 	Controlled *bool `json:"controlled,omitempty"`
+	// Real, if true, counts only results whose subject is real, and if false only
+	// those whose subject is a model. A result with no subject is neither.
+	Real *bool `json:"real,omitempty"`
+	// Variant gives a glob for each named key of a matrix, such as kubernetes.
+	Variant Variant `json:"variant,omitempty"`
 }
 
 // Waiver excuses a scenario or a test, whether it failed or has no evidence.
@@ -79,6 +84,8 @@ type Waiver struct {
 	Target Glob `json:"target,omitempty"`
 	// Region narrows the waiver to some regions.
 	Region Glob `json:"region,omitempty"`
+	// Variant narrows the waiver to some variants, with a glob for each named key.
+	Variant Variant `json:"variant,omitempty"`
 	// Test is a glob over the cases of JUnit files.
 	Test Glob `json:"test,omitempty"`
 	// Reason says why, for whoever reads the decision.
@@ -187,8 +194,8 @@ func (w Waiver) Validate() error {
 	switch {
 	case (w.Scenario == "") == (w.Test == ""):
 		return errors.New("a waiver needs either scenario or test")
-	case w.Test != "" && (w.Target != "" || w.Region != ""):
-		return errors.New("JUnit cases have no target or region")
+	case w.Test != "" && (w.Target != "" || w.Region != "" || w.Variant != nil):
+		return errors.New("JUnit cases have no target or region, and no variant")
 	case strings.TrimSpace(w.Reason) == "":
 		return wrong("reason", "a waiver needs a reason")
 	}

@@ -21,6 +21,7 @@ type sample struct {
 	unproven map[string]*instances
 	// setAside holds the results that do not count, by cause.
 	setAside map[string]*instances
+	variant  reports.Variant
 }
 
 type instances struct {

@@ -35,7 +35,8 @@ func (j *judge) scenarios(number int, rule Rule) {
 		}
 		j.Findings = append(j.Findings, j.conclude(Finding{Rule: number, Subject: cell.String(), Cell: cell}, s, rule, func(w Waiver) bool {
 			return !unmatchedGlob && w.Scenario != "" && w.Scenario.matches(cell.Scenario) &&
-				(w.Target == "" || w.Target.matches(cell.Target)) && (w.Region == "" || w.Region.matches(cell.Region))
+				(w.Target == "" || w.Target.matches(cell.Target)) && (w.Region == "" || w.Region.matches(cell.Region)) &&
+				differs("variant", w.Variant, s.variant) == ""
 		}))
 	}
 }
@@ -50,13 +51,13 @@ func (j *judge) samples(rule Rule) map[stats.Cell]*sample {
 		}
 		s := samples[cellOf(r)]
 		if s == nil {
-			s = &sample{}
+			s = &sample{variant: r.Variant}
 			samples[cellOf(r)] = s
 		}
 		if !admits(rule.Targets, r.Target) {
 			continue
 		}
-		j.covered[i] = j.covered[i] || admits(rule.Regions, r.Region)
+		j.covered[i] = j.covered[i] || admits(rule.Regions, r.Region) && !rule.Match.rulesOut(r.Variant)
 		source := &j.run.Merged[r.From]
 		switch why := rule.Match.mismatch(r, source); {
 		case why != "":
@@ -67,7 +68,22 @@ func (j *judge) samples(rule Rule) map[stats.Cell]*sample {
 			j.counted[i] = true
 		}
 	}
+	dropOtherVariants(samples, rule.Match)
 	return samples
+}
+
+// dropOtherVariants leaves out the variants that a match does not ask for, where
+// the same place has one that it may. With none, the evidence is missing.
+func dropOtherVariants(samples map[stats.Cell]*sample, match *Match) {
+	place := func(cell stats.Cell) stats.Cell {
+		cell.Variant = ""
+		return cell
+	}
+	wanted := map[stats.Cell]bool{}
+	for cell, s := range samples {
+		wanted[place(cell)] = wanted[place(cell)] || !match.rulesOut(s.variant)
+	}
+	maps.DeleteFunc(samples, func(cell stats.Cell, s *sample) bool { return wanted[place(cell)] && match.rulesOut(s.variant) })
 }
 
 // matrix expands a rule. Its globs range over every name in the evidence, even

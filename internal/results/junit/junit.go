@@ -37,6 +37,8 @@ type Case struct {
 	Type    string
 	Message string
 	Text    string
+	// Output is shown whatever the outcome. It is written, and never read.
+	Output string
 }
 
 // RunProperty marks a suite that relapse wrote. It holds the id of the run

@@ -60,6 +60,7 @@ type caseElement struct {
 	Error   *detail `xml:"error"`
 	Skipped *detail `xml:"skipped"`
 	Flaky   *detail `xml:"flakyFailure"`
+	Output  string  `xml:"system-out,omitempty"`
 }
 
 type detail struct {
@@ -122,7 +123,7 @@ func (r *renderer) suite(suite Suite) suiteElement {
 		s.Properties = append(s.Properties, property{line(key, maxName), line(suite.Properties[key], maxMessage)})
 	}
 	for _, c := range suite.Cases {
-		element := caseElement{Class: line(c.Class, maxName), Time: seconds(plausible(c.Seconds))}
+		element := caseElement{Class: line(c.Class, maxName), Time: seconds(plausible(c.Seconds)), Output: line(c.Output, maxMessage)}
 		element.Name = r.unique(element.Class, line(c.Name, maxName))
 		switch c.Outcome {
 		case Passed:

@@ -9,16 +9,18 @@ import (
 	"gonum.org/v1/gonum/stat/combin"
 )
 
-// Cell is one scenario on one target in one region.
+// Cell is one scenario on one target in one region, in one variant.
 type Cell struct {
 	Scenario string `json:"scenario,omitempty"`
 	Target   string `json:"target,omitempty"`
 	Region   string `json:"region,omitempty"`
+	// Variant reads "kubernetes=1.32.3", and is empty outside a matrix.
+	Variant string `json:"variant,omitempty"`
 }
 
-// Compare orders cells by scenario, target and region.
+// Compare orders cells by scenario, target, region and variant.
 func (c Cell) Compare(other Cell) int {
-	return cmp.Or(cmp.Compare(c.Scenario, other.Scenario), cmp.Compare(c.Target, other.Target), cmp.Compare(c.Region, other.Region))
+	return cmp.Or(cmp.Compare(c.Scenario, other.Scenario), cmp.Compare(c.Target, other.Target), cmp.Compare(c.Region, other.Region), cmp.Compare(c.Variant, other.Variant))
 }
 
 // String reads "nodes-pool-canary on aks in uksouth".
@@ -29,6 +31,9 @@ func (c Cell) String() string {
 	}
 	if c.Region != "" {
 		text += " in " + c.Region
+	}
+	if c.Variant != "" {
+		text += " with " + c.Variant
 	}
 	return text
 }
@@ -48,8 +53,8 @@ func (o Outlier) String() string {
 	if o.P < 1e-12 {
 		p = "p < 1e-12"
 	}
-	return fmt.Sprintf("%s is worse than the other regions for %s on %s: %d of %d runs failed there, %d of %d elsewhere (one-sided Fisher test, %s, corrected for %d comparisons)",
-		o.Region, o.Scenario, o.Target, o.Here.Failures, o.Here.Runs, o.Elsewhere.Failures, o.Elsewhere.Runs, p, o.Comparisons)
+	return fmt.Sprintf("%s is worse than the other regions for %s: %d of %d runs failed there, %d of %d elsewhere (one-sided Fisher test, %s, corrected for %d comparisons)",
+		o.Region, everywhere(o.Cell), o.Here.Failures, o.Here.Runs, o.Elsewhere.Failures, o.Elsewhere.Runs, p, o.Comparisons)
 }
 
 // Outliers compares each region with the other regions of the same scenario and
@@ -58,7 +63,6 @@ func (o Outlier) String() string {
 // at most.
 func Outliers(counts map[Cell]Count) []Outlier {
 	totals := map[Cell]Count{}
-	everywhere := func(c Cell) Cell { return Cell{Scenario: c.Scenario, Target: c.Target} }
 	for cell, count := range counts {
 		if cell.Region != "" {
 			total := totals[everywhere(cell)]
@@ -81,6 +85,11 @@ func Outliers(counts map[Cell]Count) []Outlier {
 	}
 	slices.SortFunc(worse, func(a, b Outlier) int { return cmp.Or(cmp.Compare(a.P, b.P), a.Compare(b.Cell)) })
 	return worse
+}
+
+func everywhere(c Cell) Cell {
+	c.Region = ""
+	return c
 }
 
 // fisher is the chance that, with one failure rate for both, a would get at

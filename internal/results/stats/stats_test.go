@@ -76,13 +76,13 @@ func TestMoreNeededIsTheLeastThatWillDo(t *testing.T) {
 }
 
 func TestOutliersAreCorrectedForComparisons(t *testing.T) {
-	cells := map[Cell]Count{{"a", "aks", "bad"}: {6, 30}, {"a", "aks", "good"}: {0, 30}, {"a", "aks", ""}: {30, 30}, {"a", "local", "good"}: {30, 30}}
+	cells := map[Cell]Count{{"a", "aks", "bad", ""}: {6, 30}, {"a", "aks", "good", ""}: {0, 30}, {"a", "aks", "", ""}: {30, 30}, {"a", "local", "good", ""}: {30, 30}}
 	got := Outliers(cells)
 	if len(got) != 1 || got[0].Region != "bad" || got[0].Comparisons != 2 || got[0].Elsewhere != (Count{0, 30}) {
 		t.Fatalf("got %v, want only the bad region, held against its own target", got)
 	}
 	for i := range 5 {
-		cells[Cell{fmt.Sprint(i), "aks", "bad"}], cells[Cell{fmt.Sprint(i), "aks", "good"}] = Count{0, 30}, Count{0, 30}
+		cells[Cell{fmt.Sprint(i), "aks", "bad", ""}], cells[Cell{fmt.Sprint(i), "aks", "good", ""}] = Count{0, 30}, Count{0, 30}
 	}
 	if got := Outliers(cells); len(got) != 0 {
 		t.Errorf("among 12 comparisons that is chance, but got %v", got)
@@ -101,7 +101,7 @@ func TestEqualRegionsAreRarelyNamed(t *testing.T) {
 					c.Failures++
 				}
 			}
-			cells[Cell{fmt.Sprint(i / 6), "aks", fmt.Sprint(i % 6)}] = c
+			cells[Cell{fmt.Sprint(i / 6), "aks", fmt.Sprint(i % 6), ""}] = c
 		}
 		if len(Outliers(cells)) > 0 {
 			named++

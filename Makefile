@@ -17,6 +17,9 @@ TAGS := -tags kustomize_disable_go_plugin_support
 .PHONY: help build test test-sample test-race e2e soak uncured vet lint generate
 .DEFAULT_GOAL := help
 
+# No test reaches the release download, not even through a program that it builds.
+test test-sample test-race: export RELAPSE_KUBE_MIRROR = off
+
 help: ## List the tasks
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{printf "%-16s %s\n", $$1, $$2}'
 

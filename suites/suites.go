@@ -16,7 +16,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -157,7 +156,7 @@ func (s Suite) prepare() (*harness.Settings, harness.Work, error) {
 }
 
 func specName(job engine.Job, repeat int) string {
-	name := strings.TrimSpace(job.Scenario.Name + " " + job.Region)
+	name := job.Name()
 	if repeat > 1 {
 		name += fmt.Sprintf(" seed %d", job.Seed)
 	}

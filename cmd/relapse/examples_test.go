@@ -25,9 +25,10 @@ var unrun = map[string][]string{
 	"needs a registry, real kubelets and Azure; deploy_test.go applies the manifests": {
 		"docker build", "kubectl apply -f deploy/", "job=$(kubectl create -f deploy/", "kubectl -n relapse ", "kubectl delete -f deploy/",
 	},
-	"would run the tests again":      {"make test", "make e2e", "RELAPSE_OUT=$PWD/out go tool ginkgo"},
-	"run-qualify-capi.txtar runs it": {"relapse run capi-set-name-selector --guard none --set capiVersion=v1.13.6"},
-	"takes minutes":                  {"make story", "relapse run 'capi-*' --set capiSource="},
+	"needs other versions of Kubernetes; make test-versions runs it": {"relapse run kubernetes-job-never-completes"},
+	"would run the tests again":                                      {"make test", "make e2e", "RELAPSE_OUT=$PWD/out go tool ginkgo"},
+	"run-qualify-capi.txtar runs it":                                 {"relapse run capi-set-name-selector --guard none --set capiVersion=v1.13.6"},
+	"takes minutes":                                                  {"make story", "relapse run 'capi-*' --set capiSource="},
 }
 
 // example is one command in the docs. A comment "# exits 1" gives its exit code.

@@ -20,6 +20,9 @@ type listed struct {
 	Labels   []string          `json:"labels"`
 	Needs    []world.Need      `json:"needs"`
 	Params   map[string]string `json:"params"`
+	Subject  string            `json:"subject"`
+	// Real is for the local target.
+	Real bool `json:"real"`
 }
 
 func listCommand() *cobra.Command {
@@ -44,7 +47,7 @@ func listCommand() *cobra.Command {
 			case "json":
 				entries := make([]listed, len(list))
 				for i, s := range list {
-					entries[i] = listed{s.Name, s.Summary, s.Incident, append([]string{}, s.Labels...), append([]world.Need{}, s.Needs...), s.ArmParams(nil, true)}
+					entries[i] = listed{s.Name, s.Summary, s.Incident, append([]string{}, s.Labels...), append([]world.Need{}, s.Needs...), s.ArmParams(nil, true), s.Subject, s.SubjectIsProgram()}
 				}
 				encoder := json.NewEncoder(cmd.OutOrStdout())
 				encoder.SetIndent("", "  ")

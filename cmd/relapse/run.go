@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -39,6 +40,7 @@ arm that must not. Each flag may also be set as a variable, such as RELAPSE_TARG
 Exit codes: 0 held, 1 regressed, 2 wrong call, 3 inconclusive, 4 error, 130 interrupted.`,
 		Example: `  relapse run 'capi-*'
   relapse run capi-set-name-selector --guard my-policy.yaml
+  relapse run kubernetes-job-never-completes --kubernetes-version 1.31.4,1.32.3,1.33.4
   relapse run nodes-pool-canary --target aks --region swedencentral --repeat 3 --yes`,
 		ValidArgsFunction: completeScenarios,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -114,19 +116,19 @@ func run(ctx context.Context, settings *harness.Settings, work harness.Work, out
 
 func dryRun(ctx context.Context, h *harness.Harness, out io.Writer) error {
 	for _, job := range h.FirstJobs() {
-		if why := h.Engine.Lacks(job.Scenario); why != "" {
-			fmt.Fprintf(out, "%s would be skipped: it %s\n", job.Scenario.Name, why)
-			continue
-		}
+		name := plaintext.Line(strings.TrimSpace(job.Scenario.Name + " " + job.Variant.String()))
 		planned, err := h.Engine.Plan(ctx, job)
-		if err != nil {
+		if why, skipped := errors.AsType[engine.SkipError](err); skipped {
+			fmt.Fprintf(out, "%s would be skipped: it %s\n", name, why)
+			continue
+		} else if err != nil {
 			return h.Engine.Redacted(fmt.Errorf("%s: %w", job.Scenario.Name, err))
 		}
 		if len(planned) == 0 {
-			fmt.Fprintf(out, "%s would change nothing\n", job.Scenario.Name)
+			fmt.Fprintf(out, "%s would change nothing\n", name)
 			continue
 		}
-		fmt.Fprintf(out, "%s would make a namespace of its own, and these changes, and then undo them:\n", job.Scenario.Name)
+		fmt.Fprintf(out, "%s would make a namespace of its own, and these changes, and then undo them:\n", name)
 		for _, p := range planned {
 			reach := map[bool]string{true: "cluster-wide", false: "its namespace"}[p.ClusterWide]
 			fmt.Fprintf(out, "  %-8s  %-13s  %s\n", p.Phase, reach, plaintext.Line(p.Text))

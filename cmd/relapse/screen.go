@@ -106,7 +106,7 @@ func (s *screen) status(text string) {
 }
 
 func (s *screen) title(job engine.Job) string {
-	title := strings.TrimSpace(job.Scenario.Name + " " + job.Region)
+	title := plaintext.Line(job.Name())
 	if job.Repetition > 0 {
 		title += fmt.Sprintf(" #%d", job.Repetition+1)
 	}

@@ -65,11 +65,11 @@ func buildEnvironment(t *testing.T) []string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	env := []string{"RELAPSE_CACHE=" + cache}
+	env := []string{"RELAPSE_CACHE=" + cache, "RELAPSE_KUBE_MIRROR=off"}
 	for i, value := range strings.Split(string(out), "\n")[:len(names)] {
 		env = append(env, names[i]+"="+value)
 	}
-	for _, name := range []string{"RELAPSE_TIME_SCALE", "RELAPSE_KUBE_MIRROR", "SSL_CERT_FILE", "HTTPS_PROXY", "NO_PROXY"} {
+	for _, name := range []string{"RELAPSE_TIME_SCALE", "RELAPSE_KUBE_BUILD", "SSL_CERT_FILE", "HTTPS_PROXY", "NO_PROXY"} {
 		if value, set := os.LookupEnv(name); set {
 			env = append(env, name+"="+value)
 		}

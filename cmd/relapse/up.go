@@ -66,7 +66,7 @@ Without a scenario, start an emulated Azure with a managed cluster of one pool.`
 				return err
 			}
 			if len(work.Jobs) != 1 {
-				return fmt.Errorf("up opens one scenario in one region, and this names %d", len(work.Jobs))
+				return fmt.Errorf("up opens one scenario in one region, on one version, and this names %d", len(work.Jobs))
 			}
 			if list[0].Canary() || list[0].Control.None {
 				arm = reports.Guarded
@@ -100,7 +100,7 @@ func upScenario(settings *harness.Settings, flags *pflag.FlagSet, args []string,
 	result, err := worstResult(from, func(r reports.Result) bool {
 		return (list == nil || r.Scenario == list[0].Name) &&
 			(!flags.Changed("region") || slices.Contains(settings.Regions, r.Region)) &&
-			(!flags.Changed("seed") || r.Seed == settings.Seed)
+			(!flags.Changed("seed") || r.Seed == settings.Seed) && fitsVariant(settings, r.Variant)
 	})
 	if err != nil {
 		return nil, "", err
@@ -110,8 +110,22 @@ func upScenario(settings *harness.Settings, flags *pflag.FlagSet, args []string,
 			return nil, "", fmt.Errorf("%s: %w; name the scenario's file after up", from, err)
 		}
 	}
-	fmt.Fprintf(os.Stderr, "reopening %s on %s, seed %d, which was %s\n", plaintext.Line(strings.TrimSpace(result.Scenario+" "+result.Region)), settings.Target, result.Seed, result.Verdict)
+	fmt.Fprintf(os.Stderr, "reopening %s on %s, seed %d, which was %s\n", plaintext.Line(strings.TrimSpace(strings.TrimSpace(result.Scenario+" "+result.Region)+" "+result.Variant.String())), settings.Target, result.Seed, result.Verdict)
 	return list, armToReopen(result), adopt(settings, flags, result)
+}
+
+// fitsVariant lets flags choose among the results of a matrix.
+func fitsVariant(settings *harness.Settings, variant reports.Variant) bool {
+	for key, value := range variant {
+		wanted, given := settings.Set[key]
+		if key == engine.KubernetesKey && len(settings.KubernetesVersions) > 0 {
+			wanted, given = strings.TrimPrefix(settings.KubernetesVersions[0], "v"), true
+		}
+		if given && wanted != value {
+			return false
+		}
+	}
+	return true
 }
 
 func worstResult(file string, fits func(reports.Result) bool) (reports.Result, error) {
@@ -121,7 +135,7 @@ func worstResult(file string, fits func(reports.Result) bool) (reports.Result, e
 	}
 	results := slices.DeleteFunc(record.Results, func(r reports.Result) bool { return r.Verdict == reports.Skipped || !fits(r) })
 	if len(results) == 0 {
-		return reports.Result{}, fmt.Errorf("%s holds no result that ran and fits the scenario, --region and --seed", file)
+		return reports.Result{}, fmt.Errorf("%s holds no result that ran and fits the scenario, --region and --seed, or in a matrix --kubernetes-version and --set", file)
 	}
 	rank := map[reports.Verdict]int{reports.Regressed: 0, reports.Inconclusive: 1, reports.Error: 2, reports.Held: 3}
 	return slices.MinFunc(results, func(a, b reports.Result) int { return rank[a.Verdict] - rank[b.Verdict] }), nil
@@ -149,10 +163,9 @@ func adopt(settings *harness.Settings, flags *pflag.FlagSet, result reports.Resu
 			_ = settings.Set.Set(name + "=" + value) // only a param with no name fails, and none can be used
 		}
 	}
-	for _, c := range result.Components {
-		if c.Name == "kube-apiserver" && !flags.Changed("kubernetes-version") {
-			settings.KubernetesVersion, _, _ = strings.Cut(strings.ReplaceAll(c.Version, "+", "-"), "-")
-		}
+	if version := result.Kubernetes(); version != "" && !flags.Changed("kubernetes-version") {
+		release, _, _ := strings.Cut(strings.ReplaceAll(version, "+", "-"), "-")
+		settings.KubernetesVersions = []string{cmp.Or(result.Variant[engine.KubernetesKey], release)}
 	}
 	settings.Cure = scenario.Cure{Guard: cmp.Or(settings.Cure.Guard, result.Guard), Remedy: cmp.Or(settings.Cure.Remedy, result.Remedy)}
 	if strings.Contains(settings.Cure.Remedy, redact.Mask) {

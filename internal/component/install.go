@@ -25,8 +25,8 @@ const fieldManager = "relapse-install"
 
 var crdResource = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
-// servedKinds lists a CRD's kind in each served version, the stored one first.
-func servedKinds(crd *unstructured.Unstructured) (kinds []schema.GroupVersionKind) {
+// ServedKinds lists a CRD's kind in each served version, the stored one first.
+func ServedKinds(crd *unstructured.Unstructured) (kinds []schema.GroupVersionKind) {
 	kind := schema.GroupKind{Group: nested.Text(crd.Object, "spec", "group"), Kind: nested.Text(crd.Object, "spec", "names", "kind")}
 	for _, version := range nested.Objects(crd.Object, "spec", "versions") {
 		if version["served"] != true {
@@ -45,7 +45,7 @@ func servedKinds(crd *unstructured.Unstructured) (kinds []schema.GroupVersionKin
 func (c *Instance) installCRDs(ctx context.Context) (added []schema.GroupVersionKind, err error) {
 	for _, crd := range c.manifests.CRDs {
 		_, err := c.site.Kube.Dynamic.Resource(crdResource).Get(ctx, crd.GetName(), metav1.GetOptions{})
-		switch kinds := servedKinds(crd); {
+		switch kinds := ServedKinds(crd); {
 		case apierrors.IsNotFound(err) && len(kinds) > 0:
 			added = append(added, kinds[0])
 			c.ownCRDs[crd.GetName()] = kinds[0]
@@ -62,7 +62,7 @@ func (c *Instance) installCRDs(ctx context.Context) (added []schema.GroupVersion
 			if err := c.apply(ctx, crd); err != nil {
 				return err
 			}
-			for _, kind := range servedKinds(crd) {
+			for _, kind := range ServedKinds(crd) {
 				err := poll.Until(ctx, 50*time.Millisecond, c.site.Timeout, func(ctx context.Context) error {
 					_, err := c.site.Kube.Find(ctx, kind)
 					return err

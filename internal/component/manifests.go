@@ -58,7 +58,7 @@ func (m Manifests) Installed() []*unstructured.Unstructured {
 
 // AddsKinds says whether there is a CRD that serves anything.
 func (m Manifests) AddsKinds() bool {
-	return slices.ContainsFunc(m.CRDs, func(crd *unstructured.Unstructured) bool { return len(servedKinds(crd)) > 0 })
+	return slices.ContainsFunc(m.CRDs, func(crd *unstructured.Unstructured) bool { return len(ServedKinds(crd)) > 0 })
 }
 
 // HasWebhooks says whether the API server must call the program, for admission or conversion.

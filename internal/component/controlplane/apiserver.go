@@ -108,6 +108,7 @@ func (p *Plane) connect() (err error) {
 	if p.probes, err = rest.HTTPClientFor(config); err != nil {
 		return err
 	}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return pausable{next, p.requests} })
 	p.Kube, err = kube.New(config)
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	etcdversion "go.etcd.io/etcd/api/v3/version"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/relapse/relapse/internal/cleanup/scratch"
 	"github.com/relapse/relapse/internal/cleanup/teardown"
@@ -38,6 +39,8 @@ type Options struct {
 	// NodeGrace is how long a Node may be silent before it is not Ready. The
 	// default is long, so that load alone never costs a Node.
 	NodeGrace time.Duration
+	// FeatureGates are set on each program.
+	FeatureGates map[string]bool
 	// AdminToken, if set, is a bearer token that the API server allows everything.
 	AdminToken string
 	// Log opens a program's log.
@@ -73,6 +76,7 @@ type Plane struct {
 	serving   pki.Pair
 	server    string
 	probes    *http.Client
+	requests  *semaphore.Weighted
 	apiServer *supervisor.Program
 	manager   *supervisor.Program
 
@@ -93,6 +97,7 @@ func Start(ctx context.Context, options Options) (*Plane, error) {
 		NodeGrace: cmp.Or(options.NodeGrace, 10*time.Minute),
 		options:   options,
 		dir:       dir,
+		requests:  semaphore.NewWeighted(allRequests),
 	}
 	p.down.Add(func(context.Context) error { return dir.Remove() })
 	if err := p.start(ctx); err != nil {
@@ -175,6 +180,7 @@ func (p *Plane) openLog(name string) (io.Writer, error) {
 
 // configure has one of the programs serve on port.
 func (p *Plane) configure(program *supervisor.Program, port *port.Port, atWork func(context.Context) error, flags ...string) {
+	flags = append(flags, featureGateFlags(p.options.FeatureGates)...)
 	program.Configure(supervisor.Launch{
 		Command: append([]string{
 			filepath.Join(p.options.Bin, program.Name),

@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -56,8 +58,22 @@ type arm struct {
 }
 
 func (e *Engine) newArm(job Job, name string) *arm {
-	dir := filepath.Join("arms", job.Scenario.Name, strings.TrimPrefix(fmt.Sprintf("%s-seed%d", job.Region, job.Seed), "-"), name)
+	dir := filepath.Join("arms", job.Scenario.Name, variantFolder(job.Variant), strings.TrimPrefix(fmt.Sprintf("%s-seed%d", job.Region, job.Seed), "-"), name)
 	return &arm{engine: e, job: job, judged: make(chan struct{}), record: reports.Arm{Name: name, Dir: filepath.ToSlash(dir), Checks: []reports.Check{}}}
+}
+
+var notInFolderName = regexp.MustCompile(`[^a-z0-9._=,-]+`)
+
+// variantFolder reads "kubernetes=1.32.3". A digest keeps apart the values that
+// had to be changed, as some file systems do not tell capitals from small letters.
+func variantFolder(variant reports.Variant) string {
+	text := strings.ReplaceAll(variant.String(), ", ", ",")
+	name := notInFolderName.ReplaceAllString(strings.ToLower(text), "_")
+	if name == text && len(name) <= 100 {
+		return name
+	}
+	digest := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%.100s-%x", name, digest[:4])
 }
 
 func (a *arm) guarded() bool { return a.record.Name == reports.Guarded }

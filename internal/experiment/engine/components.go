@@ -74,7 +74,7 @@ func (e *Engine) lacksAny(needs []world.Need) string {
 // and whether its arms must take turns at a port. Each arm reports any error.
 func (e *Engine) surveyComponents(ctx context.Context, job Job) (lacks string, takeTurns bool) {
 	d, _ := e.demandsOf(ctx, job, true)
-	if e.Control && !job.Scenario.Canary() && !job.Scenario.Control.None {
+	if controlled, _ := e.HasControl(job); controlled {
 		control, _ := e.demandsOf(ctx, job, false)
 		d.needs = append(d.needs, control.needs...)
 		maps.Copy(d.ports, control.ports)

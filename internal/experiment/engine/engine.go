@@ -5,8 +5,10 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,12 +53,18 @@ type Engine struct {
 	arms atomic.Int64
 }
 
-// Job is one repetition of one scenario in one region.
+// Job is one repetition of one scenario, in one region and one variant.
 type Job struct {
 	Scenario   *scenario.Scenario
 	Region     string
 	Repetition int
 	Seed       int64
+	// Variant is the job's place in a matrix. Kubernetes and Set hold its values too.
+	Variant reports.Variant
+	// Kubernetes is the version that the user has named, if any. OwnKubernetes says
+	// that they have brought programs, an image or a cluster instead.
+	Kubernetes    string
+	OwnKubernetes bool
 	// Set is --set for the whole run.
 	Set map[string]string
 	// Traced names programs that get a proxy though no fault is aimed at them.
@@ -79,7 +87,7 @@ func (e *Engine) Blank(job Job) reports.Result {
 	s := job.Scenario
 	return reports.Result{
 		Scenario: s.Name, Summary: s.Summary, Incident: s.Incident, Labels: s.Labels, Source: s.Source, Digest: s.Digest(),
-		Region: job.Region, Repetition: job.Repetition, Seed: job.Seed, Params: s.ArmParams(job.Set, true),
+		Region: job.Region, Variant: job.Variant, Subject: e.subject(s, nil), Repetition: job.Repetition, Seed: job.Seed, Params: s.ArmParams(job.Set, true),
 		StartedAt: time.Now().UTC(), Components: []reports.Component{}, Arms: []reports.Arm{},
 	}
 }
@@ -87,7 +95,7 @@ func (e *Engine) Blank(job Job) reports.Result {
 // Run plays a job. Whatever goes wrong is in the result.
 func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
 	s, result := job.Scenario, e.Blank(job)
-	why, takeTurns := e.Lacks(s), false
+	why, takeTurns := e.Skips(job), false
 	if why == "" {
 		why, takeTurns = e.surveyComponents(ctx, job)
 	}
@@ -98,7 +106,9 @@ func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
 	guarded := e.newArm(job, reports.Guarded)
 	arms := []*arm{guarded}
 	var control *armResult
-	if e.Control && !s.Canary() && !s.Control.None {
+	controlled, note := e.HasControl(job)
+	result.Notes = slices.DeleteFunc([]string{note, e.overruled(job)}, func(note string) bool { return note == "" })
+	if controlled {
 		guarded.control = e.newArm(job, reports.Control)
 		arms, control = []*arm{guarded.control, guarded}, &guarded.control.armResult
 		result.Controlled = true
@@ -117,11 +127,15 @@ func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
 		result.Notes = append(result.Notes, a.notes...)
 	}
 	result.Components = append(result.Components, guarded.record.Components...)
+	result.Subject = e.subject(s, result.Components)
 	if result.Region == "" && e.Target.Traits().UserOwned {
 		result.Region = guarded.region
 	}
 	result.Verdict, result.Reason = judge(control, &guarded.armResult)
 	result.FailedArm = failedArm(result.Verdict, control, &guarded.armResult)
+	if skip, ok := errors.AsType[SkipError](guarded.err); ok {
+		result.Verdict, result.Reason, result.FailedArm, result.Controlled = reports.Skipped, string(skip), "", false
+	}
 	result.Seconds = time.Since(result.StartedAt).Round(time.Millisecond).Seconds()
 	if err := e.RedactFiles(result); err != nil {
 		result.Notes = append(result.Notes, err.Error())
@@ -133,4 +147,9 @@ func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
 func (e *Engine) Lacks(s *scenario.Scenario) string {
 	programs, _ := s.Programs(nil, true) // a script that cannot be bound is an error of its arm
 	return e.lacksAny(slices.Concat(programs.Needs, s.Needs))
+}
+
+// Name reads "nodes-pool-canary uksouth kubernetes=1.34.3".
+func (j Job) Name() string {
+	return strings.TrimSpace(strings.TrimSpace(j.Scenario.Name+" "+j.Region) + " " + j.Variant.String())
 }

@@ -24,8 +24,11 @@ var ErrNoDamage = errors.New("the incident did not show")
 
 // Explore plays one arm, calls ready with its world, and keeps that until ctx ends.
 func (e *Engine) Explore(ctx context.Context, job Job, armName string, ready func(Scene) error) error {
-	if why := e.Lacks(job.Scenario); why != "" {
+	if why := e.Skips(job); why != "" {
 		return fmt.Errorf("%w: %s %s", world.ErrUsage, job.Scenario.Name, why)
+	}
+	if own := job.Scenario.Control.Kubernetes; armName == reports.Control && e.Target.Traits().UserOwned && !own.IsEmpty() {
+		return fmt.Errorf("%w: the control arm of %s needs a Kubernetes of its own, which this target cannot provide; use --arm guarded", world.ErrUsage, job.Scenario.Name)
 	}
 	a := e.newArm(job, armName)
 	a.stay = func(ctx context.Context) error {

@@ -19,6 +19,9 @@ type Planned struct {
 // Plan lists the changes of a job's guarded arm, which include the control's.
 // It only reads.
 func (e *Engine) Plan(ctx context.Context, job Job) ([]Planned, error) {
+	if why := e.Skips(job); why != "" {
+		return nil, SkipError(why)
+	}
 	a := e.newArm(job, reports.Guarded)
 	a.events = discardingEventLog()
 	if err := a.open(ctx, func(error) {}, true); err != nil {

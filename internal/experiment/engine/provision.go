@@ -40,7 +40,7 @@ func (a *arm) provision(ctx context.Context, fail func(error)) (release func(), 
 	}
 	var cluster string
 	if a.engine.Regional {
-		cluster = a.job.Region
+		cluster = a.job.Region + " " + a.job.Kubernetes
 	}
 	held, _ := a.engine.clusters.LoadOrStore(cluster, &sync.RWMutex{})
 	turn := held.(*sync.RWMutex).RLocker()
@@ -67,9 +67,13 @@ func (e *Engine) runPrefix() string {
 // open provisions a world and binds the scenario to it.
 func (a *arm) open(ctx context.Context, fail func(error), readOnly bool) error {
 	e, s := a.engine, a.job.Scenario
+	kubernetes, err := e.Kubernetes(a.job, a.guarded())
+	if err != nil {
+		return err
+	}
 	request := world.Request{
 		Scenario: s.Name, Namespace: fmt.Sprintf("%s%05s", e.runPrefix(), strconv.FormatInt(e.arms.Add(1), 36)), Needs: s.Needs, Params: a.params(),
-		Region: a.job.Region, Seed: a.job.Seed, ReadOnly: readOnly, AddsKinds: a.addsKinds, Proxies: a.proxies,
+		Region: a.job.Region, Seed: a.job.Seed, Kubernetes: kubernetes, ReadOnly: readOnly, AddsKinds: a.addsKinds, Proxies: a.proxies,
 		Log: a.files.log, Event: a.events.add, AzureCall: a.events.azureCall, AddSecret: e.Secrets.Add, Fail: fail,
 	}
 	for name, value := range request.Params {
@@ -78,6 +82,9 @@ func (a *arm) open(ctx context.Context, fail func(error), readOnly bool) error {
 	w, err := e.Target.Provision(ctx, request)
 	if err != nil {
 		return err
+	}
+	if err := a.checkVersion(w); err != nil {
+		return cmp.Or(w.Close(context.WithoutCancel(ctx), false), err)
 	}
 	place := scenario.Place{Namespace: request.Namespace, Region: cmp.Or(w.Region, a.job.Region), Seed: a.job.Seed}
 	if z := w.Azure; z != nil {

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -128,15 +129,20 @@ func (h *Harness) open(ctx context.Context) error {
 	h.Engine.Target = opened
 	h.Engine.Components.Store.Status = config.Status
 	h.Engine.Control = h.settings.Control == "always" || h.settings.Control == "auto" && !opened.Traits().UserOwned
+	if err := h.announce(h.wants(h.runnable())); err != nil {
+		return fmt.Errorf("%w: %w", world.ErrUsage, err)
+	}
 	if !h.settings.borrowed() || h.settings.DryRun {
 		return nil
 	}
 	return h.confirmClusterWide(ctx, config.Confirm)
 }
 
-// FirstJobs returns one job for each scenario of the work.
+// FirstJobs returns one job for each scenario and variant of the work.
 func (h *Harness) FirstJobs() []engine.Job {
-	return slices.CompactFunc(slices.Clone(h.work.Jobs), func(a, b engine.Job) bool { return a.Scenario == b.Scenario })
+	return slices.CompactFunc(slices.Clone(h.work.Jobs), func(a, b engine.Job) bool {
+		return a.Scenario == b.Scenario && maps.Equal(a.Variant, b.Variant)
+	})
 }
 
 // confirmClusterWide asks before a fault reaches beyond its namespace on a user's own cluster.
@@ -144,12 +150,9 @@ func (h *Harness) FirstJobs() []engine.Job {
 // has written down.
 func (h *Harness) confirmClusterWide(ctx context.Context, confirm func(plan string) error) error {
 	var lines []string
-	for _, job := range h.FirstJobs() {
-		if h.Engine.Lacks(job.Scenario) != "" {
-			continue
-		}
+	for _, job := range h.runnable() {
 		planned, err := h.Engine.Plan(ctx, job)
-		if err != nil {
+		if _, skipped := errors.AsType[engine.SkipError](err); err != nil && !skipped {
 			return fmt.Errorf("%s: %w", job.Scenario.Name, err)
 		}
 		for _, p := range planned {
@@ -161,7 +164,7 @@ func (h *Harness) confirmClusterWide(ctx context.Context, confirm func(plan stri
 	if len(lines) == 0 {
 		return nil
 	}
-	return confirm(fmt.Sprintf("These steps may reach beyond their own namespace, on %s:\n%s", cmp.Or(h.settings.Context, h.settings.Cluster), strings.Join(lines, "\n")))
+	return confirm(fmt.Sprintf("These steps may reach beyond their own namespace, on %s:\n%s", cmp.Or(h.settings.Context, h.settings.Cluster), strings.Join(withoutRepeats(lines), "\n")))
 }
 
 // Run plays one job and records its result.

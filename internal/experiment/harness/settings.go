@@ -26,6 +26,7 @@ type Settings struct {
 	Out         string
 	LabelFilter string
 	Set, Meta   Pairs
+	Matrix      Matrix
 	Control     string
 	Repeat      int
 	Parallel    int
@@ -38,7 +39,7 @@ type Settings struct {
 // WorldFlags declares the flags that `run` and `up` share.
 func (s *Settings) WorldFlags(f *pflag.FlagSet) {
 	f.StringVar(&s.Target, "target", "local", "where to run: local, kind, aks or existing")
-	f.StringVar(&s.KubernetesVersion, "kubernetes-version", world.DefaultKubernetesVersion, "the version to provision")
+	f.StringSliceVar(&s.KubernetesVersions, "kubernetes-version", nil, "the `version` to provision; repeat it for more (default the scenario's, or "+world.DefaultKubernetesVersion+")")
 	f.StringSliceVar(&s.Regions, "region", nil, "the Azure `region`; repeat it for more")
 	f.StringVar(&s.Out, "out", "relapse-out", "the `folder` for reports and logs")
 	f.Var(&s.Set, "set", "give a param a value")
@@ -67,6 +68,7 @@ func (s *Settings) WorldFlags(f *pflag.FlagSet) {
 // RunFlags declares the flags of `run` alone.
 func (s *Settings) RunFlags(f *pflag.FlagSet) {
 	f.StringVar(&s.LabelFilter, "label-filter", "", "run the scenarios whose labels fit this `query`, such as 'nodes && !canary'")
+	f.Var(&s.Matrix, "matrix", "run with each of these values of a param; repeat it for more params")
 	f.Var(&s.Meta, "meta", "note something in the record, such as a build")
 	f.StringVar(&s.Control, "control", "auto", "when to run the control arm: auto, always or never")
 	f.IntVar(&s.Repeat, "repeat", 1, "how often to run each scenario")
@@ -100,6 +102,9 @@ func (s *Settings) ReadEnvironment(f *pflag.FlagSet) (err error) {
 		if _, pairs := flag.Value.(*Pairs); pairs {
 			values, bad = csv.NewReader(strings.NewReader(value)).Read()
 		}
+		if _, matrix := flag.Value.(*Matrix); matrix {
+			values = strings.Split(value, ";")
+		}
 		for _, v := range values {
 			bad = errors.Join(bad, flag.Value.Set(v))
 		}
@@ -124,7 +129,7 @@ func (s *Settings) validate() error {
 			regions = append(regions, region)
 		}
 	}
-	s.Regions, s.KubernetesVersion = regions, strings.TrimPrefix(s.KubernetesVersion, "v")
+	s.Regions = regions
 	targets, controls := []string{"local", "kind", "aks", "existing"}, []string{"auto", "always", "never"}
 	switch {
 	case !slices.Contains(targets, s.Target):
@@ -146,7 +151,7 @@ func (s *Settings) validate() error {
 	case s.DryRun && s.Target != "existing" && s.Target != "aks":
 		return errors.New("--dry-run is for --target existing and aks; elsewhere relapse changes only what it has made")
 	}
-	return nil
+	return s.validateMatrix()
 }
 
 // borrowed says that the cluster is the user's, and not one that relapse makes.

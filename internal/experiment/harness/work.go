@@ -13,7 +13,6 @@ import (
 
 	"github.com/relapse/relapse/internal/experiment/engine"
 	"github.com/relapse/relapse/internal/experiment/scenario"
-	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/redact"
 	"github.com/relapse/relapse/internal/text/suggest"
 	"github.com/relapse/relapse/reports"
@@ -56,18 +55,22 @@ func (s *Settings) Prepare(list []*scenario.Scenario) (Work, error) {
 	if len(regions) == 0 {
 		regions = []string{""}
 	}
-	if jobs := len(list) * len(regions) * s.Repeat; jobs > maxJobs {
+	var variants []engine.Job
+	for _, sc := range list {
+		variants = append(variants, s.variants(sc)...)
+	}
+	if jobs := len(variants) * len(regions) * s.Repeat; jobs > maxJobs {
 		return Work{}, fmt.Errorf("this run would have %d results, and the limit is %d; lower --repeat", jobs, maxJobs)
 	}
 	var work Work
 	plan := sha256.New()
 	n := 0
-	for _, sc := range list {
+	for _, job := range variants {
 		// Neighbouring jobs are in different regions, so that they do not queue for one cluster.
 		for repetition := range s.Repeat {
 			for _, region := range regions {
-				job := engine.Job{Scenario: sc, Region: region, Repetition: repetition, Seed: s.Seed + int64(repetition), Set: s.Set}
-				fmt.Fprintln(plan, sc.Name, region, job.Seed)
+				job.Region, job.Repetition, job.Seed = region, repetition, s.Seed+int64(repetition)
+				fmt.Fprintln(plan, job.Scenario.Name+job.Variant.String(), region, job.Seed)
 				if count == 0 || n%count == index {
 					work.Jobs = append(work.Jobs, job)
 				}
@@ -99,9 +102,11 @@ func (s *Settings) choose(list []*scenario.Scenario) ([]*scenario.Scenario, erro
 	var errs []error
 	for _, sc := range list {
 		sc.SetCure(s.Cure)
-		// A mistake in --guard would otherwise be told once for each scenario.
-		if err := sc.Check(s.Set); err != nil && !slices.ContainsFunc(errs, func(e error) bool { return e.Error() == err.Error() }) {
-			errs = append(errs, err)
+		for _, job := range s.variants(sc) {
+			// A mistake in --guard would otherwise be told once for each scenario.
+			if err := sc.Check(job.Set); err != nil && !slices.ContainsFunc(errs, func(e error) bool { return e.Error() == err.Error() }) {
+				errs = append(errs, err)
+			}
 		}
 		for _, name := range sc.ParamNames() {
 			params[name] = true
@@ -110,6 +115,11 @@ func (s *Settings) choose(list []*scenario.Scenario) ([]*scenario.Scenario, erro
 	for _, name := range slices.Sorted(maps.Keys(s.Set)) {
 		if !params[name] {
 			errs = append(errs, fmt.Errorf("--set: %w", suggest.Unknown("param", name, slices.Collect(maps.Keys(params)))))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Matrix)) {
+		if !params[name] && name != engine.KubernetesKey {
+			errs = append(errs, fmt.Errorf("--matrix: %w", suggest.Unknown("param", name, slices.Collect(maps.Keys(params)))))
 		}
 	}
 	return list, errors.Join(errs...)
@@ -139,10 +149,16 @@ func (s *Settings) command(verb string, job engine.Job, arm string) string {
 		add("resource-group", s.ResourceGroup, "")
 		add("cluster", s.Cluster, "")
 	}
-	add("kubernetes-version", s.KubernetesVersion, world.DefaultKubernetesVersion)
+	add("kubernetes-version", job.Kubernetes, "")
+	switch s.Target {
+	case "local":
+		add("kube-bin", s.KubeBin, "")
+	case "kind":
+		add("kind-image", s.KindImage, "")
+	}
 	add("region", job.Region, "")
 	for _, name := range sc.ParamNames() {
-		if value, set := s.Set[name]; set {
+		if value, set := job.Set[name]; set {
 			if redact.NameSaysSecret(name) {
 				value = redact.Mask
 			}

@@ -119,11 +119,12 @@ func catalogPage() (string, error) {
 	list, err := scenario.Library{Catalog: scenarios.Catalog(), Kinds: steps.Builtin()}.Find()
 	var page strings.Builder
 	page.WriteString(generated + "# The catalog\n\nEach name leads to the scenario's own page, which says what is real in it and what is a model.\nA canary has no fault, and so no control arm.\n")
+	page.WriteString(subjectCounts(list))
 	var family string
 	for _, s := range list {
 		if first, _, _ := strings.Cut(s.Name, "-"); first != family {
 			family = first
-			fmt.Fprintf(&page, "\n## %s\n\n| scenario | what goes wrong | cure | needs | report |\n|---|---|---|---|---|\n", family)
+			fmt.Fprintf(&page, "\n## %s\n\n| scenario | what goes wrong | subject | cure | needs | report |\n|---|---|---|---|---|---|\n", family)
 		}
 		var cures, needs []string
 		for cure, has := range map[string]bool{"canary": s.Canary(), "guard": len(s.Guard) > 0, "remedy": len(s.Remedy) > 0} {
@@ -131,8 +132,14 @@ func catalogPage() (string, error) {
 				cures = append(cures, cure)
 			}
 		}
-		if slices.Sort(cures); len(cures) == 0 {
+		if slices.Sort(cures); len(cures) == 0 && len(s.Control.Params) > 0 {
 			cures = append(cures, "`"+strings.Join(slices.Sorted(maps.Keys(s.Control.Params)), "`, `")+"`")
+		} else if len(cures) == 0 && s.Control.Kubernetes.Version != "" {
+			cures = append(cures, "a Kubernetes other than "+s.Control.Kubernetes.Version)
+		}
+		subject := s.Subject
+		if !s.SubjectIsProgram() {
+			subject += " (**model**)"
 		}
 		for _, need := range s.Needs {
 			needs = append(needs, string(need))
@@ -141,7 +148,18 @@ func catalogPage() (string, error) {
 		if s.Incident != "" {
 			report = fmt.Sprintf("[%s](%s)", strings.NewReplacer("https://github.com/", "", "/issues/", "#").Replace(s.Incident), s.Incident)
 		}
-		fmt.Fprintf(&page, "| [%s](../scenarios/catalog/%[1]s/README.md) | %s | %s | %s | %s |\n", s.Name, cell(s.Summary), strings.Join(cures, ", "), strings.Join(needs, ", "), report)
+		fmt.Fprintf(&page, "| [%s](../scenarios/catalog/%[1]s/README.md) | %s | %s | %s | %s | %s |\n", s.Name, cell(s.Summary), subject, strings.Join(cures, ", "), strings.Join(needs, ", "), report)
 	}
 	return page.String(), err
+}
+
+func subjectCounts(list []*scenario.Scenario) string {
+	programs := 0
+	for _, s := range list {
+		if s.SubjectIsProgram() {
+			programs++
+		}
+	}
+	return fmt.Sprintf("\nThe subject is the component whose behaviour makes the damage. On the `local` target it is a real program in %d scenarios,\n"+
+		"and a model in %d. A pass on a model says nothing of the software that it stands for.\n", programs, len(list)-programs)
 }

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -37,6 +38,11 @@ type Step struct {
 
 // Check finds whatever would go wrong in binding either arm.
 func (s *Scenario) Check(set map[string]string) error {
+	_, guardedErr := s.ArmKubernetes(set, true, false)
+	_, controlErr := s.ArmKubernetes(set, false, false)
+	if err := cmp.Or(guardedErr, controlErr); err != nil {
+		return err
+	}
 	for _, guarded := range []bool{true, false} {
 		if _, err := s.Bind(s.ArmParams(set, guarded), nowhere(), guarded); err != nil || len(s.Control.Params) == 0 {
 			return err

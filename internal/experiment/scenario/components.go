@@ -34,6 +34,8 @@ type Programs struct {
 	Components []*Component
 	// Upgrades is what steps will turn components into.
 	Upgrades []*component.Spec
+	// KubernetesUpgrades is the versions that steps will change the control plane to.
+	KubernetesUpgrades []string
 	// Selected and LogSelected name the programs whose status, or log, a check selects.
 	Selected, LogSelected []string
 	// Proxied names the programs that a step puts a fault in front of.
@@ -181,7 +183,7 @@ func (b binder) referBySelection(s *observe.Selection) error {
 func (b binder) upgrade(u *step.Upgrade) error {
 	i := slices.IndexFunc(b.declared, func(d declaration) bool { return d.name == u.Name })
 	if i < 0 {
-		return b.refer(u.Name, world.LocalControlPlane)
+		return b.upgradeControlPlane(u)
 	}
 	d := b.declared[i]
 	param := d.paramOf("version")

@@ -6,6 +6,8 @@ import "github.com/relapse/relapse/internal/text/yamlfile"
 type Control struct {
 	// Params beat both the defaults and --set, as for a version known to be bad.
 	Params map[string]string `json:"params,omitempty"`
+	// Kubernetes beats the scenario's and any flag, as for a release known to be bad.
+	Kubernetes ControlPlane `json:"kubernetes,omitzero"`
 	// None says that the file has `control: none`, and so no control arm.
 	None bool `json:"-"`
 }

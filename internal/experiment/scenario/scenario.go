@@ -28,10 +28,15 @@ type File struct {
 	Incident string `json:"incident,omitempty"`
 	// Labels are what --label-filter selects by.
 	Labels []string `json:"labels,omitempty"`
+	// Subject is the component whose behaviour makes the damage. Every output says
+	// so where that is a model.
+	Subject string `json:"subject,omitempty"`
 	// Needs is what the target must offer. Where it does not, the scenario is skipped.
 	Needs []world.Need `json:"needs,omitempty"`
 	// Params gives defaults to the values that --set may change.
 	Params map[string]string `json:"params,omitempty"`
+	// Kubernetes is the version and the feature gates of both arms. A flag beats the version.
+	Kubernetes Kubernetes `json:"kubernetes,omitzero"`
 	// Components are real controllers to build, install and run before setup.
 	Components []yamlfile.Node `json:"components,omitempty"`
 	// Control is what sets the control arm apart. `none` says that there is no such
@@ -99,6 +104,9 @@ func (f *File) Validate() error {
 			return yamlfile.InField("control", yamlfile.InField("params", yamlfile.InField(name, err)))
 		}
 	}
+	if err := f.validateMinimum(); err != nil {
+		return err
+	}
 	return yamlfile.InField("name", CheckName(f.Name))
 }
 
@@ -144,7 +152,7 @@ func load(home folder, name string, kinds step.Kinds) (*Scenario, error) {
 	if err := (yamlfile.Decoder{Complete: declare}).Decode(root, &s.File); err != nil {
 		return nil, err
 	}
-	return s, nil
+	return s, s.checkSubject(root)
 }
 
 // Canary says that there is no fault, and so no control arm.

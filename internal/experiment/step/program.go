@@ -31,7 +31,8 @@ func Proxies(a *Arm) *apiproxy.Set { return a.config.Request.Proxies }
 // Upgrade names another version of a program. A step that embeds it has that
 // version built before its arm starts.
 type Upgrade struct {
-	// Name is one of the scenario's components.
+	// Name is one of the scenario's components; or kube-apiserver,
+	// kube-controller-manager or kube-scheduler; or control-plane, for those three in turn.
 	Name string `json:"name"`
 	// Version is the version to change to. It may be an older one.
 	Version string `json:"version,omitempty"`

@@ -3,10 +3,12 @@
 package aks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/relapse/relapse/internal/azure"
@@ -25,15 +27,15 @@ type target struct {
 	clusters once.Map[slot, *shared.Cluster]
 
 	mu sync.Mutex
-	// kept counts, by region, the clusters that --keep-failed has kept. They are not used again.
-	kept      map[string]int
+	// kept counts, by first slot, the clusters that --keep-failed has kept. They are not used again.
+	kept      map[slot]int
 	connected []*shared.Cluster
 }
 
 // slot identifies a cluster of this run. The generation goes up each time that one is kept.
 type slot struct {
-	region     string
-	generation int
+	region, version string
+	generation      int
 }
 
 // Open has the user confirm what will be created. Each cluster is created when
@@ -45,7 +47,7 @@ func Open(ctx context.Context, config world.Config) (_ world.Target, err error) 
 	if config.KubernetesVersion, err = programs.KubernetesVersion(config.KubernetesVersion); err != nil {
 		return nil, fmt.Errorf("%w: --kubernetes-version: %w", world.ErrUsage, err)
 	}
-	t := &target{config: config, journal: journal.New(ctx, config.RunID), kept: map[string]int{}}
+	t := &target{config: config, journal: journal.New(ctx, config.RunID), kept: map[slot]int{}}
 	if t.azure, err = shared.OpenAzure(ctx, config); err != nil {
 		return nil, err
 	}
@@ -85,8 +87,12 @@ func (t *target) Provision(ctx context.Context, r world.Request) (*world.World, 
 		if !slices.Contains(t.config.Regions, r.Region) {
 			return nil, fmt.Errorf("region %s is not in the plan that was confirmed", r.Region)
 		}
+		at = slot{region: r.Region, version: "v" + strings.TrimPrefix(cmp.Or(r.Kubernetes.Version, t.config.KubernetesVersion), "v")}
+		if !slices.Contains(t.versions(), at.version) {
+			return nil, fmt.Errorf("version %s is not in the plan that was confirmed", at.version)
+		}
 		t.mu.Lock()
-		at = slot{r.Region, t.kept[r.Region]}
+		at.generation = t.kept[at]
 		t.mu.Unlock()
 	}
 	r = r.WithDefaults()

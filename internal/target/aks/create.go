@@ -35,6 +35,17 @@ func (t *target) lifetime() time.Duration {
 	return cmp.Or(t.config.ExpireAfter, journal.DefaultLifetime)
 }
 
+// versions lists those that get a cluster in each region.
+func (t *target) versions() []string {
+	versions := []string{t.config.KubernetesVersion}
+	for _, version := range t.config.KubernetesVersions {
+		if tag := "v" + strings.TrimPrefix(version, "v"); !slices.Contains(versions, tag) {
+			versions = append(versions, tag)
+		}
+	}
+	return versions
+}
+
 // plan is the text that the user is asked to confirm.
 func (t *target) plan() string {
 	var plan strings.Builder
@@ -47,7 +58,9 @@ func (t *target) plan() string {
 		fmt.Fprintf(&plan, "  the scenarios' pools, disks and subnets, in cluster %s of resource group %s\n", t.config.Cluster, t.config.ResourceGroup)
 	} else {
 		for _, region := range t.config.Regions {
-			fmt.Fprintf(&plan, "  in %s: resource group relapse-%[1]s-*, with a cluster (Kubernetes %s, one %s node)\n", region, t.config.KubernetesVersion, t.vmSize())
+			for _, version := range t.versions() {
+				fmt.Fprintf(&plan, "  in %s: resource group relapse-%[1]s-*, with a cluster (Kubernetes %s, one %s node)\n", region, version, t.vmSize())
+			}
 		}
 		plan.WriteString("  the scenarios' pools, disks and subnets, in those clusters\n")
 		if t.config.KeepFailed {
@@ -72,7 +85,7 @@ func (t *target) create(ctx context.Context, at slot) (*shared.Cluster, error) {
 		return nil, err
 	}
 	var cluster *shared.Cluster
-	err := t.createCluster(ctx, az, group, region)
+	err := t.createCluster(ctx, az, group, region, at.version)
 	if err == nil {
 		cluster, err = t.connect(ctx, group, clusterName)
 	}
@@ -87,16 +100,17 @@ func (t *target) create(ctx context.Context, at slot) (*shared.Cluster, error) {
 		keep()
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.kept[at.region] = max(t.kept[at.region], at.generation+1)
+		first := slot{region: at.region, version: at.version}
+		t.kept[first] = max(t.kept[first], at.generation+1)
 	}
 	return cluster, nil
 }
 
-func (t *target) createCluster(ctx context.Context, az *azure.Client, group, region string) error {
+func (t *target) createCluster(ctx context.Context, az *azure.Client, group, region, version string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, createTimeout, fmt.Errorf("it was not ready after %s", createTimeout))
 	defer cancel()
 	err := az.CreateCluster(ctx, azure.NewCluster{
-		Group: group, Name: clusterName, Region: region, Version: t.config.KubernetesVersion, Pool: "system", VMSize: t.vmSize(), Nodes: 1,
+		Group: group, Name: clusterName, Region: region, Version: version, Pool: "system", VMSize: t.vmSize(), Nodes: 1,
 	})
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

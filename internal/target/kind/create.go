@@ -31,7 +31,7 @@ const (
 
 func (s *site) create(ctx context.Context) error {
 	s.config.Status(fmt.Sprintf("creating kind cluster %s with %d workers", s.cluster.Name, s.config.KindWorkers))
-	config := &v1alpha4.Cluster{Nodes: []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole}}, KubeadmConfigPatches: []string{noElection}}
+	config := &v1alpha4.Cluster{Nodes: []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole}}, KubeadmConfigPatches: []string{noElection}, FeatureGates: s.gates}
 	for range s.config.KindWorkers {
 		config.Nodes = append(config.Nodes, v1alpha4.Node{Role: v1alpha4.WorkerRole})
 	}

@@ -26,6 +26,8 @@ type target struct {
 	config  world.Config
 	engine  kindcluster.Engine
 	journal *journal.Journal
+	gates   map[string]bool
+	others  others
 
 	// turn guards the fields below and each site's arms. It is held for as long
 	// as a cluster takes to make or to restore.
@@ -59,6 +61,7 @@ func Open(ctx context.Context, config world.Config) (world.Target, error) {
 		config:  config,
 		engine:  engine,
 		journal: journal.New(ctx, config.RunID),
+		others:  others{targets: map[string]*target{}},
 		turn:    semaphore.NewWeighted(1),
 	}, nil
 }
@@ -140,5 +143,5 @@ func (t *target) Close(ctx context.Context) (err error) {
 		err = t.current.close(ctx)
 		t.current = nil
 	}
-	return errors.Join(err, t.journal.Close(ctx))
+	return errors.Join(err, t.others.close(ctx), t.journal.Close(ctx))
 }

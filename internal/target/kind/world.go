@@ -40,7 +40,11 @@ type arm struct {
 
 func (t *target) Provision(ctx context.Context, request world.Request) (*world.World, error) {
 	request = request.WithDefaults()
-	s, err := t.enter(ctx, request)
+	chosen, err := t.targetFor(ctx, request.Kubernetes)
+	if err != nil {
+		return nil, err
+	}
+	s, err := chosen.enter(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +106,8 @@ func (a *arm) manage(ctx context.Context, kubeconfig []byte) error {
 	})
 	a.machines = &machines{site: s, kubeconfig: kubeconfig, webhook: webhook, fail: a.request.Fail, reserve: slices.Clone(s.workers), running: map[string]kindcluster.Node{}}
 	a.world.Kubelets = kubelets{a.machines}
-	a.world.Components = append(a.world.Components, reports.Component{Name: "nodes", Version: s.version, Real: true})
+	a.world.Components = append(a.world.Components,
+		reports.Component{Name: world.NodesPart, Version: s.version, Real: true}, reports.Component{Name: world.NodeWebhookPart, Version: "simulated"})
 	forPods, err := s.host.listen(ctx)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"github.com/relapse/relapse/internal/component/controlplane"
 	"github.com/relapse/relapse/internal/sim/nodes"
 	"github.com/relapse/relapse/internal/target/emulated"
+	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
 )
 
@@ -22,7 +24,8 @@ func (a *arm) manage(ctx context.Context) error {
 	}
 	a.down.Add(cluster.Stop)
 	a.world.Kubelets = cluster.Kubelets()
-	a.world.Components = append(a.world.Components, reports.Component{Name: "nodes", Version: "simulated"})
+	a.world.Components = append(a.world.Components,
+		reports.Component{Name: world.NodesPart, Version: "simulated"}, reports.Component{Name: world.NodeWebhookPart, Version: "simulated"})
 	emulator, err := emulated.Attach(ctx, &a.world, emulated.Options{
 		Request: a.request, Cluster: cluster, Version: a.plane.Version, Further: a.further, Dir: a.plane.Path("az"),
 	})
@@ -45,7 +48,7 @@ func (a *arm) simulate(ctx context.Context, plane *controlplane.Plane, shutdown 
 
 // further starts the control plane of another managed cluster on the arm's emulator.
 func (a *arm) further(ctx context.Context, spec fakes.ClusterSpec) (fakes.Cluster, error) {
-	version := a.config.KubernetesVersion
+	version := "v" + strings.TrimPrefix(cmp.Or(a.request.Kubernetes.Version, a.config.KubernetesVersion), "v")
 	// ARM also takes a version without its patch number.
 	if wanted := "v" + spec.KubernetesVersion; wanted != "v" && !strings.HasPrefix(version, wanted+".") {
 		version = wanted

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
@@ -67,5 +68,10 @@ func (t *target) bin(ctx context.Context, version string) (string, error) {
 	if t.config.KubeBin != "" {
 		return t.config.KubeBin, nil
 	}
-	return t.bins.Do(ctx, version, func() (string, error) { return t.store.Kubernetes(ctx, version) })
+	return t.release(ctx, version)
+}
+
+// release is bin for a version that was asked for by name, whatever --kube-bin holds.
+func (t *target) release(ctx context.Context, version string) (string, error) {
+	return t.bins.Do(ctx, strings.TrimPrefix(version, "v"), func() (string, error) { return t.store.Kubernetes(ctx, version) })
 }

@@ -43,7 +43,7 @@ func (t *target) Provision(ctx context.Context, request world.Request) (*world.W
 
 func (a *arm) provision(ctx context.Context) (err error) {
 	// Whatever may take minutes comes before anything is left running.
-	bin, err := a.bin(ctx, a.config.KubernetesVersion)
+	bin, err := a.fetch(ctx)
 	if err != nil {
 		return err
 	}
@@ -68,6 +68,8 @@ func (a *arm) provision(ctx context.Context) (err error) {
 		Programs:    a.plane.Programs,
 		Rediscover:  a.plane.Rediscover,
 		Controllers: a.plane,
+
+		UpgradeControlPlane: a.upgrade,
 	}
 	if emulated.Wanted(a.request) {
 		if err := a.manage(ctx); err != nil {
@@ -84,6 +86,7 @@ func (a *arm) provision(ctx context.Context) (err error) {
 
 func (a *arm) planeOptions(bin string) controlplane.Options {
 	options := controlplane.Options{Bin: bin, Log: a.request.Log, AddSecret: a.request.AddSecret, Fail: a.request.Fail, Proxies: a.request.Proxies}
+	options.FeatureGates = a.request.Kubernetes.FeatureGates
 	options.Note = func(text string) { a.request.Event(reports.EventNote, text) }
 	if a.request.Wants(world.DisposableNodes) {
 		options.NodeGrace = time.Duration(float64(shortNodeGrace) * a.config.TimeScale)

@@ -14,9 +14,11 @@ type Config struct {
 	Target            string
 	RunID             string
 	KubernetesVersion string
-	TimeScale         float64
-	Regions           []string
-	KeepFailed        bool
+	// KubernetesVersions is every version that the user has named, KubernetesVersion first.
+	KubernetesVersions []string
+	TimeScale          float64
+	Regions            []string
+	KeepFailed         bool
 	// DryRun forbids the target to create even a cluster of its own.
 	DryRun bool
 

@@ -49,6 +49,8 @@ type Request struct {
 	Params    map[string]string
 	Region    string
 	Seed      int64
+	// Kubernetes has feature gates and upgrades only on a target that is not UserOwned.
+	Kubernetes Kubernetes
 	// ReadOnly promises that the arm will change nothing.
 	ReadOnly bool
 	// AddsKinds promises that the arm will install CRDs and then call the
@@ -95,8 +97,8 @@ type World struct {
 	// Rediscover, if set, makes the garbage collector look for new kinds now.
 	Rediscover func(ctx context.Context) error
 	// UpgradeControlPlane, if set, changes the control plane's version in place.
-	// name is the program that the step has named.
-	UpgradeControlPlane func(ctx context.Context, name, version string) error
+	// name is a program or WholeControlPlane. It returns what it has replaced.
+	UpgradeControlPlane func(ctx context.Context, name, version string) ([]reports.Component, error)
 	// Controllers is set where the target meets ControlPlane.
 	Controllers Controllers
 	// Kubelets is set where the target meets DisposableNodes.

@@ -96,6 +96,9 @@ func (s *ServeWebhook) Do(ctx context.Context, arm *step.Arm) ([]string, error) 
 	if err := s.register(ctx, arm, admissionregistrationv1.WebhookClientConfig{URL: &listener.URL, CABundle: listener.CABundle}); err != nil {
 		return nil, err
 	}
-	arm.AddComponent(reports.Component{Name: "webhook/" + s.Name, Version: "simulated"})
+	arm.AddComponent(reports.Component{Name: s.StandIn(), Version: "simulated"})
 	return []string{s.kind().kind + "/" + s.Name}, nil
 }
+
+// StandIn names the model among the arm's components.
+func (s *ServeWebhook) StandIn() string { return "webhook/" + s.Name }

@@ -65,6 +65,9 @@ func (s *StartCNI) Do(ctx context.Context, arm *step.Arm) (changed []string, err
 	}
 	started[s.DaemonSet] = running
 	arm.Defer(func(context.Context) error { running.Stop(); return nil })
-	arm.AddComponent(reports.Component{Name: "cni", Version: "simulated"})
+	arm.AddComponent(reports.Component{Name: s.StandIn(), Version: "simulated"})
 	return []string{"CNI " + s.DaemonSet}, nil
 }
+
+// StandIn names the model among the arm's components.
+func (s *StartCNI) StandIn() string { return "cni" }

@@ -19,17 +19,14 @@ type StartController struct{ step.Program }
 type RestartController struct{ step.Program }
 
 // UpgradeController replaces a component in place with another version, its
-// manifests included, and waits until that is at work.
+// manifests included, and waits until that is at work. On the local target it
+// does the same for the control plane's programs, over the same etcd.
 type UpgradeController struct{ step.Upgrade }
 
 // Do also starts a component that was stopped.
 func (s *UpgradeController) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	if s.To == nil {
-		upgrade := step.World(arm).UpgradeControlPlane
-		if upgrade == nil {
-			return nil, fmt.Errorf("this target cannot upgrade %s", s.Name)
-		}
-		return []string{s.Name + " " + s.Version}, upgrade(ctx, s.Name, s.Version)
+		return s.controlPlane(ctx, arm)
 	}
 	instance := step.State[component.Instances](arm)[s.Name]
 	if err := instance.Upgrade(ctx, s.To); err != nil {
@@ -39,6 +36,22 @@ func (s *UpgradeController) Do(ctx context.Context, arm *step.Arm) ([]string, er
 	now := instance.Report()
 	arm.AddComponent(now)
 	return []string{now.Name + " " + now.Version}, nil
+}
+
+func (s *UpgradeController) controlPlane(ctx context.Context, arm *step.Arm) (changed []string, err error) {
+	upgrade := step.World(arm).UpgradeControlPlane
+	if upgrade == nil {
+		return nil, fmt.Errorf("this target cannot upgrade %s", s.Name)
+	}
+	upgraded, err := upgrade(ctx, s.Name, s.Version)
+	for _, now := range upgraded {
+		if state := step.State[stoppedByName](arm); state[now.Name] {
+			state[now.Name] = false
+		}
+		arm.AddComponent(now)
+		changed = append(changed, now.Name+" "+now.Version)
+	}
+	return changed, err
 }
 
 // Do changes nothing if the controller is already stopped.

@@ -12,6 +12,7 @@ import (
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/internal/text/yamlfile"
+	"github.com/relapse/relapse/reports"
 )
 
 // StartWriter starts a competing writer: a loop that keeps applying a patch or an
@@ -78,6 +79,7 @@ func (s *StartWriter) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	arm.AddComponent(reports.Component{Name: s.StandIn(), Version: "simulated"})
 	targets, refusal, err := r.round(ctx)
 	if err != nil {
 		return nil, err
@@ -117,3 +119,6 @@ func (s *StopWriter) Do(_ context.Context, arm *step.Arm) ([]string, error) {
 	stop()
 	return []string{"writer " + s.Name}, nil
 }
+
+// StandIn names the writer among the arm's components.
+func (s *StartWriter) StandIn() string { return "writer/" + s.Name }

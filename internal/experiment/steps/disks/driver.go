@@ -57,6 +57,9 @@ func (r *RunDiskDriver) Do(_ context.Context, arm *step.Arm) ([]string, error) {
 		driver.Stop()
 		return nil
 	})
-	arm.AddComponent(reports.Component{Name: driverComponent, Version: cmp.Or(r.CloudProviderVersion, "sound")})
+	arm.AddComponent(reports.Component{Name: r.StandIn(), Version: cmp.Or(r.CloudProviderVersion, "sound")})
 	return []string{"the disk driver"}, nil
 }
+
+// StandIn names the model among the arm's components.
+func (r *RunDiskDriver) StandIn() string { return driverComponent }

@@ -1,0 +1,47 @@
+package engine
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/relapse/relapse/internal/experiment/scenario"
+	"github.com/relapse/relapse/internal/target/world"
+	"github.com/relapse/relapse/reports"
+)
+
+const onABadRelease = `
+control: {kubernetes: {version: 1.32.3}}
+fault: [{apply: OTHER}]
+expect: [{name: gold, always: {of: SETTINGS, GOLD, for: 100ms}}]
+`
+
+func TestAUsersClusterCannotPassForTheControlsVersion(t *testing.T) {
+	b := &bench{traits: world.Traits{Shared: true, UserOwned: true}}
+	got := b.run(t, onABadRelease)
+	want(t, got, reports.Held, "")
+	if got.Controlled || len(got.Arms) != 1 || !strings.Contains(strings.Join(got.Notes, ""), "no control arm") {
+		t.Errorf("controlled is %t, with %d arms and the notes %q", got.Controlled, len(got.Arms), got.Notes)
+	}
+	if k, _ := b.engine(t).Kubernetes(b.job(t, onABadRelease+"kubernetes: {version: 1.33.4}"), true); k.Version != "" {
+		t.Errorf("the scenario chose %s for a user's cluster", k.Version)
+	}
+	want(t, b.run(t, onABadRelease+"kubernetes: {featureGates: {A: true}}"), reports.Skipped, "feature gates")
+}
+
+func TestAResultStandsOnlyInTheColumnThatItRanIn(t *testing.T) {
+	b := &bench{cure: scenario.Cure{Guard: scenario.None}}
+	job := b.job(t, onABadRelease)
+	job.Kubernetes, job.Variant = "1.33.4", reports.Variant{KubernetesKey: "1.33.4"}
+	want(t, b.engine(t).Run(t.Context(), job), reports.Skipped, "cannot run with 1.33.4")
+}
+
+func TestEachVariantHasAFolderOfItsOwn(t *testing.T) {
+	seen := map[string]bool{}
+	for _, value := range []string{"a", "A", "a/b", "a b", "../..", strings.Repeat("a", 300), strings.Repeat("a", 301)} {
+		name := variantFolder(reports.Variant{"k": value})
+		if seen[strings.ToLower(name)] || strings.Contains(name, "/") || len(name) > 120 {
+			t.Errorf("%q is in %q", value, name)
+		}
+		seen[strings.ToLower(name)] = true
+	}
+}

@@ -4,6 +4,7 @@ name: admission-fail-closed-removed
 summary: A fail-closed webhook deletes its own configuration as it shuts down, and forbidden requests get through.
 incident: https://github.com/kyverno/kyverno/issues/6554
 labels: [admission]
+subject: webhook/kyverno-resource-validating-webhook-cfg
 needs: [host-webhooks]
 
 setup:

@@ -4,6 +4,7 @@ name: admission-mutated-replicasets
 summary: A webhook changes each new ReplicaSet, so its Deployment does not recognise it and makes another.
 incident: https://github.com/open-policy-agent/gatekeeper/issues/2963
 labels: [admission, controllers]
+subject: webhook/no-service-links
 needs: [host-webhooks]
 
 setup:

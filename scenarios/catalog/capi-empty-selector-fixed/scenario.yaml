@@ -4,6 +4,7 @@ name: capi-empty-selector-fixed
 summary: A Cluster API release must not make MachineSets without end for an empty selector, as v1.8.4 does.
 incident: https://github.com/kubernetes-sigs/cluster-api/issues/12156
 labels: [capi, version]
+subject: cluster-api
 needs: [cluster-api]
 params:
   capiVersion: v1.13.6 # the candidate; or --set capiSource=DIR

@@ -4,6 +4,7 @@ name: capi-missing-webhook
 summary: With the defaulting webhook gone, a MachineDeployment with an empty selector makes MachineSets without end.
 incident: https://github.com/kubernetes-sigs/cluster-api/issues/12156
 labels: [capi, admission]
+subject: cluster-api
 needs: [cluster-api]
 params:
   capiVersion: v1.8.4

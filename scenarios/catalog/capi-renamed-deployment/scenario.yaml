@@ -4,6 +4,7 @@ name: capi-renamed-deployment
 summary: A MachineDeployment copied under a new name keeps the old one in its selector, and makes Machines without end.
 incident: https://github.com/outscale/cluster-api-provider-outscale/issues/543
 labels: [capi, admission]
+subject: cluster-api
 needs: [cluster-api]
 params:
   capiVersion: v1.13.6

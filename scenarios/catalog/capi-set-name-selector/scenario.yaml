@@ -4,6 +4,7 @@ name: capi-set-name-selector
 summary: A MachineSet whose selector names another set makes Machines without end.
 incident: https://github.com/kubernetes-sigs/cluster-api/issues/12156
 labels: [capi, admission]
+subject: cluster-api
 needs: [cluster-api]
 params:
   capiVersion: v1.13.6

@@ -4,6 +4,7 @@ name: controllers-webhook-tug-of-war
 summary: A policy engine and AKS's admissions enforcer undo each other's writes to a webhook configuration, without end.
 incident: https://github.com/kyverno/kyverno/issues/6539
 labels: [controllers, admission]
+subject: writer/admissionsenforcer
 needs: [host-webhooks]
 
 setup:

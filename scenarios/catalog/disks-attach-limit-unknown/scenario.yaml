@@ -4,6 +4,7 @@ name: disks-attach-limit-unknown
 summary: A new node takes pending pods before the disk driver has published its limit, and gets more volumes than it can attach.
 incident: https://github.com/kubernetes/kubernetes/issues/95911
 labels: [disks]
+subject: kube-scheduler
 needs: [azure, azure-emulator, nodes, simulated-kubelets]
 
 setup:

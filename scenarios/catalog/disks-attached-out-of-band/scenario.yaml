@@ -4,6 +4,7 @@ name: disks-attached-out-of-band
 summary: A volume's disk is attached to an instance behind Kubernetes's back, and the remedy frees it.
 incident: https://github.com/Azure/aks-engine/issues/2312
 labels: [disks]
+subject: azure
 needs: [azure, nodes]
 params:
   pool: oobdisk

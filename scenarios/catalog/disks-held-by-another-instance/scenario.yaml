@@ -4,6 +4,7 @@ name: disks-held-by-another-instance
 summary: A pod needs its disk on one instance while another still holds it, so every attach is refused.
 incident: https://github.com/Azure/aks-engine/issues/3838
 labels: [disks]
+subject: disk-driver
 needs: [azure, azure-emulator, nodes, simulated-kubelets]
 
 setup:

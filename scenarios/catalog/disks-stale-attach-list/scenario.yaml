@@ -4,6 +4,7 @@ name: disks-stale-attach-list
 summary: Two detaches overlap, and the second writes back a stale disk list that attaches the first disk again.
 incident: https://github.com/Azure/aks-engine/issues/2312
 labels: [disks]
+subject: disk-driver
 needs: [azure, azure-emulator, nodes, simulated-kubelets]
 params:
   cloudProviderVersion: 1.16.2

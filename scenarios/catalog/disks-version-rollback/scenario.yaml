@@ -4,6 +4,7 @@ name: disks-version-rollback
 summary: On the previous patch release, the churn that leaks disks leaks nothing.
 incident: https://github.com/Azure/aks-engine/issues/2312
 labels: [disks]
+subject: disk-driver
 needs: [azure, azure-emulator, nodes, simulated-kubelets]
 params:
   cloudProviderVersion: 1.16.1

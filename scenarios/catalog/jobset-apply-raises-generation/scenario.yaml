@@ -4,6 +4,7 @@ name: jobset-apply-raises-generation
 summary: Applying a JobSet's spec again, unchanged, raises its generation, so a controller that applies it never comes to rest.
 incident: https://github.com/kubernetes-sigs/jobset/issues/926
 labels: [jobset, version, slow-build]
+subject: jobset
 params:
   jobsetVersion: v0.12.0 # the candidate; or --set jobsetSource=DIR
 control:

@@ -4,6 +4,7 @@ name: network-apply-drops-route-table
 summary: Applying a subnet from a configuration that does not mention AKS's route table removes the association.
 incident: https://github.com/hashicorp/terraform-provider-azurerm/issues/4719
 labels: [network, lost-update]
+subject: azure
 needs: [azure, azure-emulator]
 params:
   from: current

@@ -4,6 +4,7 @@ name: network-reconcile-erases-rules
 summary: A controller reconciles a security group to its own rules, and erases the one that a LoadBalancer Service needs.
 incident: https://github.com/kubernetes-sigs/cluster-api-provider-azure/issues/578
 labels: [network, lost-update]
+subject: azure
 needs: [azure, azure-emulator]
 params:
   from: current

@@ -4,6 +4,7 @@ name: network-scale-canary
 summary: A scale-up leaves alone a subnet that a user added to the cluster's own network.
 incident: https://github.com/Azure/AKS/issues/349
 labels: [network, canary]
+subject: azure
 needs: [azure, nodes]
 params:
   pool: netcanary

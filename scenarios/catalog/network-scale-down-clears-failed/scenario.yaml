@@ -4,6 +4,7 @@ name: network-scale-down-clears-failed
 summary: After a scale-up has failed over a subnet, scaling back down clears the cluster's Failed state.
 incident: https://github.com/Azure/AKS/issues/349
 labels: [network]
+subject: azure
 needs: [azure, azure-emulator, nodes]
 
 setup:

@@ -4,6 +4,7 @@ name: network-scale-drops-empty-subnet
 summary: A scale-up succeeds, and deletes an empty subnet without a word.
 incident: https://github.com/Azure/AKS/issues/349
 labels: [network]
+subject: azure
 needs: [azure, azure-emulator, nodes]
 params:
   subnets: preserve

@@ -4,6 +4,7 @@ name: network-scale-drops-subnets
 summary: A scale-up writes back only the subnets that AKS made, trips over a firewall's and leaves the cluster Failed.
 incident: https://github.com/Azure/AKS/issues/349
 labels: [network]
+subject: azure
 needs: [azure, azure-emulator, nodes]
 params:
   subnets: preserve

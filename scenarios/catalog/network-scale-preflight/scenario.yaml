@@ -4,6 +4,7 @@ name: network-scale-preflight
 summary: A preflight refuses the scale-up that would fail the cluster, and names the subnets at risk.
 incident: https://github.com/Azure/AKS/issues/349
 labels: [network]
+subject: azure
 needs: [azure, azure-emulator, nodes]
 
 setup:

@@ -4,6 +4,7 @@ name: network-update-resizes-scale-set
 summary: An update that writes back a cached scale set restores its old capacity, and undoes a scale-up.
 incident: https://github.com/kubernetes-sigs/cloud-provider-azure/issues/635
 labels: [network, lost-update]
+subject: azure
 needs: [azure, azure-emulator, nodes]
 params:
   omit: sku

@@ -4,6 +4,7 @@ name: nodes-addon-toleration
 summary: An add-on that does not tolerate CriticalAddonsOnly stays Pending once the user pool is gone.
 incident: https://github.com/Azure/AKS/issues/1963
 labels: [nodes]
+subject: azure
 needs: [azure, simulated-kubelets]
 
 setup:

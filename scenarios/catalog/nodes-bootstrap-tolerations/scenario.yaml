@@ -4,6 +4,7 @@ name: nodes-bootstrap-tolerations
 summary: On a cluster with only a CriticalAddonsOnly pool, the taint webhook's certificate Job never starts.
 incident: https://github.com/cilium/cilium/issues/19788
 labels: [nodes, admission]
+subject: webhook/kubemod-mutating-webhook-configuration
 needs: [azure, simulated-kubelets, host-webhooks]
 
 setup:

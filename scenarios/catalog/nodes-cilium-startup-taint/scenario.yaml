@@ -4,6 +4,7 @@ name: nodes-cilium-startup-taint
 summary: Pods land on a new node before Cilium's agent is ready, and stay outside its network.
 incident: https://github.com/cilium/cilium/issues/19788
 labels: [nodes, admission]
+subject: cni
 needs: [azure, simulated-kubelets, host-webhooks]
 
 setup:

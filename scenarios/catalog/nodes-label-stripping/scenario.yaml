@@ -4,6 +4,7 @@ name: nodes-label-stripping
 summary: A live Node loses its pool's labels and taints through the Kubernetes API.
 incident: https://github.com/Azure/AKS/issues/3373
 labels: [nodes]
+subject: azure
 needs: [azure, azure-emulator, nodes]
 params:
   allowReimage: "false"     # true lets a remedy fall back to reimaging the stripped node

@@ -4,6 +4,7 @@ name: nodes-missing-pool-labels
 summary: Some nodes come up without the labels and taints that ARM shows for their pool.
 incident: https://github.com/Azure/AKS/issues/3373
 labels: [nodes]
+subject: azure
 needs: [azure, azure-emulator, nodes]
 maxObjects: 2000
 params:

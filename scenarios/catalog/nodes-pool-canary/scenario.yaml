@@ -4,6 +4,7 @@ name: nodes-pool-canary
 summary: A new pool, scaled up, has nodes that all carry what ARM declares.
 incident: https://github.com/Azure/AKS/issues/3373
 labels: [nodes, canary]
+subject: azure
 needs: [azure, nodes]
 params:
   pool: canary

@@ -4,6 +4,7 @@ name: nodes-pools-match
 summary: Every node of every pool, whoever built it, carries what ARM declares. It only reads.
 incident: https://github.com/Azure/AKS/issues/3373
 labels: [nodes, canary]
+subject: azure
 needs: [azure, nodes]
 params:
   labelLoss: ""    # on the emulator, the share of runs that lose labels: swedencentral=0.33,eastus2=0.05

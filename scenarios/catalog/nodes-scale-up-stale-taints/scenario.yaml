@@ -4,6 +4,7 @@ name: nodes-scale-up-stale-taints
 summary: After a pool's taints are updated, a scale-up brings nodes with the taints it was created with.
 incident: https://github.com/Azure/azure-cli/issues/23127
 labels: [nodes]
+subject: azure
 needs: [azure, azure-emulator, nodes]
 params:
   image: registry.k8s.io/pause:3.10.1

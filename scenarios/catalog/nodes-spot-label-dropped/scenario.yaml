@@ -4,6 +4,7 @@ name: nodes-spot-label-dropped
 summary: A label update on a spot pool takes AKS's spot label with it, and pods that require it cannot come back.
 incident: https://github.com/Azure/AKS/issues/3152
 labels: [nodes]
+subject: azure
 needs: [azure, azure-emulator, nodes]
 params:
   image: registry.k8s.io/pause:3.10.1

@@ -4,6 +4,7 @@ name: nodes-startup-taint-returns
 summary: A provisioner writes back its stale copy of a Node, and with it the start-up taint that an agent had removed.
 incident: https://github.com/kubernetes-sigs/karpenter/issues/1772
 labels: [nodes, controllers]
+subject: writer/provisioner
 needs: [azure, simulated-kubelets]
 
 setup:

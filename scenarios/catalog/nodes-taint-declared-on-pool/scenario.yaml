@@ -4,6 +4,7 @@ name: nodes-taint-declared-on-pool
 summary: AKS refuses to let Cilium remove a start-up taint that is declared on the pool, so its nodes stay closed.
 incident: https://github.com/cilium/cilium/issues/19788
 labels: [nodes, admission]
+subject: aks-node-webhook
 needs: [azure, simulated-kubelets, host-webhooks]
 
 setup:

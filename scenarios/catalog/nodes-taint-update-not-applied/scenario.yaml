@@ -4,6 +4,7 @@ name: nodes-taint-update-not-applied
 summary: A taint added to a pool shows in ARM, and never reaches the pool's nodes.
 incident: https://github.com/Azure/AKS/issues/2870
 labels: [nodes]
+subject: azure
 needs: [azure, azure-emulator, nodes]
 params:
   image: registry.k8s.io/pause:3.10.1

@@ -4,6 +4,7 @@ name: nodes-taint-webhook-down
 summary: The webhook that adds Cilium's start-up taint fails open, so nodes join untainted while it is down.
 incident: https://github.com/cilium/cilium/issues/19788
 labels: [nodes, admission]
+subject: webhook/kubemod-mutating-webhook-configuration
 needs: [azure, simulated-kubelets, host-webhooks]
 
 setup:

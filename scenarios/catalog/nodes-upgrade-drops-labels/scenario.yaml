@@ -4,6 +4,7 @@ name: nodes-upgrade-drops-labels
 summary: An upgrade replaces every node, and labels that were applied by hand go with them.
 incident: https://github.com/Azure/AKS/issues/468
 labels: [nodes]
+subject: azure
 needs: [azure, azure-emulator, nodes]
 params:
   image: registry.k8s.io/pause:3.10.1

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -44,4 +45,25 @@ func TestEachVariantHasAFolderOfItsOwn(t *testing.T) {
 		}
 		seen[strings.ToLower(name)] = true
 	}
+}
+
+// oldCluster is a user's cluster, whose version only it can tell.
+type oldCluster struct{ *bench }
+
+func (c oldCluster) Provision(ctx context.Context, r world.Request) (*world.World, error) {
+	w, err := c.bench.Provision(ctx, r)
+	w.Components = []reports.Component{{Name: "kube-apiserver", Version: "v1.29.4-gke.1", Real: true}}
+	return w, err
+}
+
+func TestAClusterBelowTheMinimumIsSkippedUntouched(t *testing.T) {
+	b := &bench{traits: world.Traits{Shared: true, UserOwned: true}}
+	e := b.engine(t)
+	e.Target = oldCluster{b}
+	got := e.Run(t.Context(), b.job(t, onABadRelease+"subject: kube-scheduler\nkubernetes: {minVersion: 1.29.4}"))
+	if want(t, got, reports.Held, ""); *got.Subject != (reports.Component{Name: "kube-scheduler", Version: "v1.29.4-gke.1", Real: true}) {
+		t.Errorf("the subject is %+v", got.Subject)
+	}
+	b.opened = func() { t.Error("a world that may write was opened") }
+	want(t, e.Run(t.Context(), b.job(t, onABadRelease+"kubernetes: {minVersion: 1.30.0}")), reports.Skipped, "this is 1.29.4-gke.1")
 }

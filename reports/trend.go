@@ -72,7 +72,7 @@ func trend(stops map[string]*stop) string {
 		if s := stops[value]; s.worst() == Held || s.worst() == Regressed {
 			judged = append(judged, value)
 		} else {
-			unjudged = append(unjudged, fmt.Sprintf("%s at %s (%s)", s.worst(), value, plaintext.Cap(plaintext.Line(s.reason), 400)))
+			unjudged = append(unjudged, fmt.Sprintf("%s at %s (%s)", s.worst(), value, plaintext.Cap(plaintext.Line(s.reason), 1<<10)))
 		}
 	}
 	if len(judged) > 0 {

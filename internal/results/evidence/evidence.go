@@ -88,7 +88,7 @@ type loader struct {
 // visit returns how many files of results it met, readable or not.
 func (l *loader) visit(path string, named bool) int {
 	extension := strings.ToLower(filepath.Ext(path))
-	candidate := named || extension == ".json" || extension == ".xml"
+	candidate := named || extension == ".json" || extension == ".xml" || extension == ".junit" || extension == ".trx"
 	info, err := os.Stat(path)
 	switch {
 	case err != nil && candidate:
@@ -213,6 +213,10 @@ func holdsResults(value any, outermost bool) bool {
 			if has[strings.ToLower(key)] = true; holdsResults(field, false) {
 				return true
 			}
+		}
+		// Ginkgo writes the first with --json-report, and go test -json the second.
+		if has["suitesucceeded"] || outermost && has["action"] && has["package"] {
+			return true
 		}
 		return has["scenario"] && has["verdict"] || has["format"] && has["id"] && has["startedat"] ||
 			outermost && has["results"] && (has["format"] || has["startedat"])

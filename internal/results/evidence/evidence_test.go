@@ -3,6 +3,7 @@ package evidence
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -147,6 +148,31 @@ func TestOnlyMergedJUnitMissesShards(t *testing.T) {
 		must(t, err)
 		if strings.Contains(string(data), "missing shard 1/2") != want {
 			t.Errorf("want a missing shard: %t, got:\n%s", want, data)
+		}
+	}
+}
+
+func TestResultsOfAnUnexpectedShapeAreNeverPassedOver(t *testing.T) {
+	for name, text := range map[string]string{
+		"nunit.xml":    `<test-run result="Failed"/>`,
+		"download.xml": `<Error><Code>BlobNotFound</Code></Error>`,
+		"ginkgo.json":  `[{"SuiteDescription": "e2e", "SuiteSucceeded": false}]`,
+		"go-test.json": `{"Action": "fail", "Package": "e2e"}`,
+		"e2e.junit":    `<testsuite><testcase name="a"><failure/></testcase></testsuite>`,
+		"count.xml":    `<testsuite failed="1"><testcase name="a"/></testsuite>`,
+		"result.xml":   `<testsuite result="Failed"><testcase name="a"/></testsuite>`,
+		"case.xml":     `<testsuite><testcase name="a" errors="1"/></testsuite>`,
+		"element.xml":  `<testsuite><testcase name="a"><status>failed</status></testcase></testsuite>`,
+		"capitals.xml": `<testsuite><TestCase name="a" status="failed"/></testsuite>`,
+	} {
+		dir := t.TempDir()
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		set := Load([]string{dir}, nil)
+		named := slices.ContainsFunc(set.Unreadable, func(err error) bool { return strings.Contains(err.Error(), name) })
+		if !named && !slices.ContainsFunc(set.Run.Tests, func(c reports.Test) bool { return c.Outcome != "passed" }) {
+			t.Errorf("%s shows no failure: %v, %+v", name, set.Unreadable, set.Run.Tests)
 		}
 	}
 }

@@ -21,6 +21,9 @@ type parsedSuite struct {
 	Status       string       `xml:"status,attr"`
 	FailureCount string       `xml:"failures,attr"`
 	ErrorCount   string       `xml:"errors,attr"`
+	Result       string       `xml:"result,attr"`
+	FailedCount  string       `xml:"failed,attr"`
+	Text         string       `xml:",chardata"`
 	Properties   []property   `xml:"properties>property"`
 	Cases        []parsedCase `xml:"testcase"`
 	// Some tools report a broken set-up on the suite itself.
@@ -35,6 +38,8 @@ type parsedCase struct {
 	Time          string       `xml:"time,attr"`
 	Status        string       `xml:"status,attr"`
 	Result        string       `xml:"result,attr"`
+	FailureCount  string       `xml:"failures,attr"`
+	ErrorCount    string       `xml:"errors,attr"`
 	Failures      []detail     `xml:"failure"`
 	Errors        []detail     `xml:"error"`
 	Skips         []detail     `xml:"skipped"`
@@ -49,6 +54,9 @@ type parsedCase struct {
 
 // flatten appends p and the suites inside it, and counts the failures that they show.
 func (p parsedSuite) flatten(suites []Suite, inherited time.Time) (_ []Suite, failures int, err error) {
+	if strings.EqualFold(p.XMLName.Local, "testcase") {
+		return nil, 0, fmt.Errorf("the element <%s> is unknown; JUnit spells it <testcase>", p.XMLName.Local)
+	}
 	isSuite := p.XMLName.Local == "testsuite" || p.XMLName.Local == "testsuites"
 	if !isSuite && len(p.Cases)+len(p.Failures)+len(p.Errors)+len(p.Children) == 0 {
 		return suites, 0, nil
@@ -106,12 +114,17 @@ func unnest(cases []parsedCase) (all []parsedCase, children []parsedSuite) {
 }
 
 func (p parsedSuite) declaredFailures() (total int, _ error) {
-	for _, text := range []string{p.FailureCount, p.ErrorCount} {
+	for _, text := range []string{cmp.Or(p.FailureCount, p.FailedCount), p.ErrorCount} {
 		count, err := strconv.ParseUint(cmp.Or(strings.TrimSpace(text), "0"), 10, 30)
 		if err != nil {
 			return 0, fmt.Errorf("its count of failures or errors, %q, is not a whole number", text)
 		}
-		total += int(count)
+		// In its root element, gotestsum counts a package that did not start as both.
+		if p.XMLName.Local == "testsuites" {
+			total = max(total, int(count))
+		} else {
+			total += int(count)
+		}
 	}
 	return total, nil
 }
@@ -121,7 +134,7 @@ func (p parsedSuite) unexplained(properties map[string]string, declared, shown i
 	// Ginkgo writes these two properties, and no case, for a package that does not compile.
 	ginkgoFailed := strings.EqualFold(strings.TrimSpace(properties["SuiteSucceeded"]), "false")
 	reason := strings.TrimSpace(properties["SpecialSuiteFailureReason"])
-	status, _ := outcomeOf(p.Status)
+	status, _ := outcomeOf(cmp.Or(p.Status, p.Result))
 	switch {
 	case ginkgoFailed && reason != "":
 		return reason
@@ -143,7 +156,16 @@ func (p parsedCase) judge() Case {
 	c := Case{Class: line(p.Class, maxName), Name: line(p.Name, maxName), Seconds: plausible(seconds), Outcome: Passed}
 	signs := map[Outcome][]detail{Failed: p.Failures, Errored: p.Errors, Flaky: p.reruns(), Skipped: p.Skips}
 	// Ginkgo, CTest and GoogleTest may say it in an attribute alone.
-	for _, status := range []string{p.Status, p.Result} {
+	statuses := []string{p.Status, p.Result}
+	for _, child := range p.Children {
+		if child.XMLName.Local == "status" || child.XMLName.Local == "result" {
+			statuses = append(statuses, child.Text)
+		}
+	}
+	if strings.Trim(p.FailureCount+p.ErrorCount, "0 ") != "" {
+		statuses = append(statuses, "failed")
+	}
+	for _, status := range statuses {
 		if outcome, known := outcomeOf(status); !known {
 			signs[outcome] = append(signs[outcome], detail{Message: fmt.Sprintf("the status %q is unknown", status)})
 		} else if len(p.Failures)+len(p.Errors) == 0 {

@@ -61,6 +61,13 @@ func Parse(data []byte) ([]Suite, error) {
 
 // otherRoot tells a document of another kind from test results in a wrapper.
 func otherRoot(decoder *xml.Decoder, root xml.StartElement) error {
+	// NUnit, xUnit.net, TestNG and TRX; and what a failed download leaves in place of results.
+	switch name := strings.ToLower(root.Name.Local); name {
+	case "test-run", "test-results", "assemblies", "assembly", "testng-results", "testrun":
+		return fmt.Errorf("it holds test results of another format, with the root element <%s>; convert them to JUnit", root.Name.Local)
+	case "error", "html":
+		return fmt.Errorf("not JUnit: it is an <%s> page, as a failed download leaves", name)
+	}
 	for element := root; ; {
 		if name := strings.ToLower(element.Name.Local); name == "testsuites" || name == "testsuite" || name == "testcase" {
 			return fmt.Errorf("it holds test results, but its root element is <%s>; it must be <testsuites> or <testsuite>", root.Name.Local)

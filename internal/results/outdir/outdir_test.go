@@ -34,7 +34,7 @@ func TestReportsReplaceOnlyReports(t *testing.T) {
 	run := runtest.Night("a", 1, 1)
 	for name, theirs := range map[string]string{
 		"run.json": `{"name": "my run"}`, "junit.xml": `<?xml version="1.0"?><testsuites name="unit"/>`,
-		"report.md": "# My report on relapse", "report.html": "<title>Coverage</title>",
+		"report.md": "## relapse: my notes", "report.html": "<title>relapse: our plan</title>",
 	} {
 		dir := t.TempDir()
 		for range 2 {

@@ -17,8 +17,8 @@ var signatures = []struct {
 }{
 	{"run.json", regexp.MustCompile(`^\{\s*"format": *\d+,\s*"id":`)},
 	{"junit.xml", regexp.MustCompile(`^<\?xml [^>]*>\s*<testsuites name="relapse[" ]`)},
-	{"report.md", regexp.MustCompile(`^## relapse[: ]`)},
-	{"report.html", regexp.MustCompile(`<title>relapse[: ]`)},
+	{"report.md", regexp.MustCompile(`^## relapse: (\d+ (result|JUnit case)|nothing ran)`)},
+	{"report.html", regexp.MustCompile(`(?s)content="default-src 'none';.*<title>relapse: `)},
 }
 
 // CheckReports fails if writing the reports into dir would replace a file that

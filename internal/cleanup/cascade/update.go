@@ -43,6 +43,10 @@ func (f *Finder) Update(ctx context.Context, before, after map[string]any) (effe
 		if err = errors.Join(convert(before, &was), convert(after, &is)); err == nil {
 			effect.NewClaims, err = f.checkStatefulSetUpdate(ctx, &was, &is)
 		}
+	case "ConfigMap", "Secret":
+		if after["immutable"] == true && before["immutable"] != true {
+			err = refuse("%s could not be changed back once it is immutable", o)
+		}
 	case "PersistentVolume":
 		err = checkVolume(o, before, after)
 	case "Service":
@@ -72,6 +76,9 @@ func (f *Finder) checkMetadata(ctx context.Context, o Object, after map[string]a
 	}
 	if what := irreplaceable(o); what != "" && o.DeletionTimestamp != nil && len(now.Finalizers) < len(o.Finalizers) {
 		return refuseLoss(o, what)
+	}
+	if err := f.checkLabels(ctx, o, now.Labels); err != nil {
+		return err
 	}
 	for _, owner := range now.OwnerReferences {
 		if o.ownedBy(owner.UID) {

@@ -208,8 +208,16 @@ func lossIsRefused(b *bench) {
 	b.they("POST", core+"/services", "{metadata: {name: public}, spec: {type: LoadBalancer, ports: [{port: 80}]}}")
 	b.they("PATCH", core+"/services/public/status", "{status: {loadBalancer: {ingress: [{ip: 192.0.2.7}]}}}")
 	b.they("POST", "/api/v1/persistentvolumes", "{metadata: {name: released}, "+samples["persistentvolumes"]+"}")
+	b.they("POST", core+"/pods", "{metadata: {name: pet, labels: {role: pet}}, "+samples["pods"]+"}")
+	replicaSet := func(role string) string {
+		return fmt.Sprintf("{metadata: {name: %s}, spec: {replicas: 0, selector: {matchLabels: {role: %[1]s}}, template: {metadata: {labels: {role: %[1]s}}, %s}}}", role, samples["pods"])
+	}
+	b.they("POST", apps+"/replicasets", replicaSet("cattle"))
 
 	for _, c := range [][4]string{
+		{"POST", apps + "/replicasets", replicaSet("pet"), "would adopt Pod/pet"},
+		{"PATCH", core + "/pods/pet", "{metadata: {labels: {role: cattle}}}", "adopted by ReplicaSet/cattle"},
+		{"PATCH", core + "/configmaps/owner", "{immutable: true}", "immutable"},
 		{"PATCH", deleting, "{spec: {replicas: 1}}", "data-db-1"},
 		{"PATCH", deleting + "/scale", "{spec: {replicas: 0}}", "data-db-0"},
 		{"PATCH", deleting, "{spec: {ordinals: {start: 1}}}", "data-db-0"},

@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
 
@@ -132,6 +133,13 @@ func (s *Scope) create(w *write) (*http.Response, error) {
 	}
 	if len(rest.IsValidPathSegmentName(w.name)) > 0 || w.name == "" {
 		return w.forward() // for the server to refuse
+	}
+	sent, err := parse(w.Header.Get("Content-Type"), w.body)
+	if err == nil {
+		err = s.finder().Create(w.Context(), schema.GroupResource{Group: w.group, Resource: w.resource}, w.namespace, sent)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the creation is refused: %w", err)
 	}
 	e := &entry{Kube: &change{Action: created, Path: w.object(), Mark: s.marking}}
 	if err := s.add(w.Context(), e); err != nil {

@@ -16,13 +16,15 @@ func (a *arm) fault(ctx context.Context) error {
 		return nil
 	}
 	a.enter("fault")
+	// With neither a guard nor a control, nothing shows that a denial is the cure at work.
+	mayBeDenied := a.guarded() && (len(a.script.Guard) > 0 || !a.job.Scenario.Control.None)
 	acted := false
 	for i, s := range a.script.Fault {
 		done := a.do(ctx, "fault", i, s)
 		acted, a.inForce = acted || done.acts, append(a.inForce, done.Hits...)
 		switch {
 		case done.excused:
-		case kube.Refused(done.err) && a.guarded():
+		case kube.Refused(done.err) && mayBeDenied:
 		case kube.Refused(done.err):
 			a.miss(done.err.Error())
 		case done.err != nil && a.missed != "":

@@ -34,14 +34,14 @@ func (e *Engine) RedactResult(r reports.Result) reports.Result {
 		*text = e.Secrets.String(*text)
 	}
 	for name, value := range r.Params {
-		r.Params[name] = e.RedactNamed(name, value)
+		r.Params[name] = e.redactNamed(name, value)
 	}
 	return r
 }
 
-// RedactNamed masks the whole of a value whose name says that it is a secret,
+// redactNamed masks the whole of a value whose name says that it is a secret,
 // however short, and the secrets within any other.
-func (e *Engine) RedactNamed(name, value string) string {
+func (e *Engine) redactNamed(name, value string) string {
 	if value != "" && redact.NameSaysSecret(name) {
 		return redact.Mask
 	}

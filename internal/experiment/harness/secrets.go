@@ -2,10 +2,8 @@ package harness
 
 import (
 	"os"
-	"strings"
 
-	"github.com/google/shlex"
-
+	"github.com/relapse/relapse/internal/text/redact"
 	"github.com/relapse/relapse/reports"
 )
 
@@ -15,9 +13,13 @@ func (h *Harness) learnSecrets() {
 	s, secrets := h.settings, &h.Engine.Secrets
 	secrets.Add(s.ARMToken)
 	secrets.AddEnvironment(os.Environ())
-	for _, pairs := range []Pairs{s.Set, s.Meta} {
-		for name, value := range pairs {
-			secrets.AddNamed(name, value)
+	for name, value := range s.Set {
+		secrets.AddNamed(name, value)
+	}
+	// Gates match on these, so a ticket's key must stay readable.
+	for name, value := range s.Meta {
+		if redact.FieldSaysSecret(name) {
+			secrets.Add(value)
 		}
 	}
 	for _, job := range h.FirstJobs() {
@@ -27,17 +29,14 @@ func (h *Harness) learnSecrets() {
 			}
 		}
 	}
-	words, _ := shlex.Split(s.Cure.Remedy) // the words before an open quote still count
-	secrets.AddArguments(words)
-	// A nested shell has its whole line in one word.
-	secrets.AddArguments(strings.FieldsFunc(s.Cure.Remedy, func(r rune) bool { return strings.ContainsRune(" \t\n'\"", r) }))
+	secrets.AddShell(s.Cure.Remedy)
 }
 
 // redacted returns a record that is fit to write, given all that is known by now.
 func (h *Harness) redacted(record reports.Run) reports.Run {
 	record.Meta = map[string]string{}
 	for name, value := range h.settings.Meta {
-		record.Meta[name] = h.Engine.RedactNamed(name, value)
+		record.Meta[name] = h.Engine.Secrets.String(value)
 	}
 	for i, result := range record.Results {
 		record.Results[i] = h.Engine.RedactResult(result)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types"
@@ -29,9 +31,11 @@ const budgetVariable = "#budget"
 type budget struct {
 	ctx   context.Context
 	spent int
+	// ready holds the results of calls that were evaluated ahead of their turn.
+	ready map[int64]ref.Val
 }
 
-func newBudget(ctx context.Context) *budget { return &budget{ctx: ctx} }
+func newBudget(ctx context.Context) *budget { return &budget{ctx: ctx, ready: map[int64]ref.Val{}} }
 
 // spend ends the evaluation, as cel-go itself does, by a panic that Eval recovers.
 func (b *budget) spend(cost int) {
@@ -59,7 +63,60 @@ func meterCalls(node interpreter.InterpretableV2) (interpreter.InterpretableV2, 
 type meteredCall struct{ interpreter.InterpretableCall }
 
 func (m meteredCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
-	return charge(frame, m.InterpretableCall.Exec(frame))
+	b := budgetOf(frame)
+	if result, ok := b.ready[m.ID()]; ok {
+		delete(b.ready, m.ID())
+		return result
+	}
+	if cost := costBeforehand[m.Function()]; cost != nil {
+		b.spend(cost(m.arguments(frame, b)))
+	}
+	return b.charge(m.InterpretableCall.Exec(frame))
+}
+
+// arguments evaluates them, and keeps the results of calls for when they are asked for again.
+func (m meteredCall) arguments(frame *interpreter.ExecutionFrame, b *budget) (values []ref.Val) {
+	for _, arg := range m.Args() {
+		values = append(values, arg.Exec(frame))
+	}
+	for i, arg := range m.Args() {
+		// After an error the call may not ask for the rest, which would then go stale.
+		if _, isCall := arg.(meteredCall); isCall && !slices.ContainsFunc(values, types.IsUnknownOrError) {
+			b.ready[arg.ID()] = values[i]
+		}
+	}
+	return values
+}
+
+// costBeforehand is for the functions of which one call can take far more than
+// the size of its arguments.
+var costBeforehand = map[string]func(args []ref.Val) int{
+	"replace":         func(args []ref.Val) int { return occurrences(args[0], args[1]) * sizeOf(args[2]) / 8 },
+	"join":            func(args []ref.Val) int { return joinedSize(args) / 8 },
+	"distinct":        func(args []ref.Val) int { return sizeOf(args[0]) * sizeOf(args[0]) / 8 },
+	"sets.contains":   pairs,
+	"sets.equivalent": pairs,
+	"sets.intersects": pairs,
+}
+
+func pairs(args []ref.Val) int { return sizeOf(args[0]) * sizeOf(args[1]) / 8 }
+
+func occurrences(text, part ref.Val) int {
+	whole, _ := text.(types.String)
+	sought, _ := part.(types.String)
+	return strings.Count(string(whole), string(sought))
+}
+
+func joinedSize(args []ref.Val) (size int) {
+	if list, ok := args[0].(traits.Lister); ok {
+		for items := list.Iterator(); items.HasNext() == types.True; {
+			size += sizeOf(items.Next())
+		}
+	}
+	if len(args) > 1 {
+		size += sizeOf(args[0]) * sizeOf(args[1])
+	}
+	return size
 }
 
 func (m meteredCall) Eval(variables interpreter.Activation) ref.Val {
@@ -71,28 +128,35 @@ type meteredLiteral struct {
 }
 
 func (m meteredLiteral) Exec(frame *interpreter.ExecutionFrame) ref.Val {
-	return charge(frame, m.InterpretableConstructor.Exec(frame))
+	return budgetOf(frame).charge(m.InterpretableConstructor.Exec(frame))
 }
 
 func (m meteredLiteral) Eval(variables interpreter.Activation) ref.Val {
 	return m.Exec(interpreter.AsFrame(variables))
 }
 
-func charge(frame *interpreter.ExecutionFrame, result ref.Val) ref.Val {
-	size := 0
-	switch v := result.(type) {
+func budgetOf(frame *interpreter.ExecutionFrame) *budget {
+	b, _ := frame.ResolveName(budgetVariable)
+	return b.(*budget)
+}
+
+func (b *budget) charge(result ref.Val) ref.Val {
+	b.spend(1 + sizeOf(result)/8)
+	return result
+}
+
+func sizeOf(value ref.Val) int {
+	switch v := value.(type) {
 	case types.String:
-		size = len(v)
+		return len(v)
 	case types.Bytes:
-		size = len(v)
+		return len(v)
 	case traits.MutableLister:
 		// A loop's result grows in place, one item a round.
 	case traits.Lister:
-		size = int(v.Size().(types.Int))
+		return int(v.Size().(types.Int))
 	}
-	b, _ := frame.ResolveName(budgetVariable)
-	b.(*budget).spend(1 + size/8)
-	return result
+	return 0
 }
 
 // maxTypeSize bounds the time and memory of CEL's type checker, which a short

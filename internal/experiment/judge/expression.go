@@ -138,6 +138,7 @@ func (e *Expression) valueOf(budget *budget, o Object, now time.Time) (ref.Val, 
 
 func (e *Expression) value(budget *budget, variables map[string]any) (ref.Val, error) {
 	variables[budgetVariable] = budget
+	clear(budget.ready)
 	value, _, err := e.program.Eval(variables)
 	if budget.spent > maxCost {
 		return nil, errTooCostly

@@ -75,12 +75,17 @@ func TestCostlyCELIsStopped(t *testing.T) {
 	doubling := func(start string) string {
 		return "cel.bind(x, " + start + ", " + strings.Repeat("cel.bind(x, x + x, ", 40) + "size(x) > 0" + strings.Repeat(")", 41)
 	}
-	for _, text := range []string{loops, doubling("'ab'"), doubling("[1]")} {
+	for _, text := range []string{loops, doubling("'ab'"), doubling("[1]"),
+		"cel.bind(a, lists.range(20000).map(i, 'abcde').join(), a.replace('', a) != '')", "size(lists.range(200000).distinct()) > 0"} {
 		budget := newBudget(t.Context())
-		budget.spent = maxCost - 100_000
+		budget.spent = maxCost - 300_000
 		if _, err := compile(t, CEL{Text: text}).test(budget, map[string]any{}); !errors.Is(err, errTooCostly) {
 			t.Errorf("%.40s: %v", text, err)
 		}
+	}
+	chain := "['a', 'b'].all(s, s" + strings.Repeat(".replace('x', 'y')", 40) + " == s)"
+	if is, err := compile(t, CEL{Text: chain}).Matches(t.Context(), nil, nil, time.Time{}); !is || err != nil {
+		t.Errorf("a chain of cheap calls: %t, %v", is, err)
 	}
 	interrupted, interrupt := context.WithCancel(t.Context())
 	interrupt()

@@ -72,7 +72,10 @@ func (c *preserved) compare(budget *budget, now time.Time, change Change) (f Fin
 		return f, false
 	}
 	f.What += " changed"
-	if !redact.IsSecret(change.After) {
+	// What is shown is computed again, from objects without their credentials.
+	was, wasErr := c.rule.Expression.valueOf(budget, redact.Fields(change.Before), now)
+	is, isErr := c.rule.Expression.valueOf(budget, redact.Fields(change.After), now)
+	if wasErr == nil && isErr == nil && is.Equal(was) != types.True {
 		f.Detail = fmt.Sprintf("from %s to %s", brief(types.Format(was)), brief(types.Format(is)))
 	}
 	return f, true

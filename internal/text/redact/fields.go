@@ -38,7 +38,7 @@ func maskMap(fields map[string]any) (masked map[string]any, changed bool) {
 	for key, value := range fields {
 		_, isText := value.(string)
 		var differs bool
-		if isText && (key == lastApplied || fieldSaysSecret(key) || key == "value" && NameSaysSecret(name)) {
+		if isText && (key == lastApplied || FieldSaysSecret(key) || key == "value" && NameSaysSecret(name)) {
 			value, differs = Mask, true
 		} else {
 			value, differs = mask(value)

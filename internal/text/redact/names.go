@@ -4,6 +4,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/google/shlex"
 )
 
 var wordOfName = regexp.MustCompile(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
@@ -21,16 +24,25 @@ func endsInAny(word string, endings ...string) bool {
 }
 
 // NameSaysSecret says whether a variable, a param or a flag of that name holds a
-// credential: AZURE_CLIENT_SECRET, PGPASSWORD, apiKey or --token, but not KEYBOARD.
+// credential: AZURE_CLIENT_SECRET, PGPASSWORD, apiKey or --token. KEYBOARD, secretName
+// and taintKey do not.
 func NameSaysSecret(name string) bool {
-	return slices.ContainsFunc(words(name), func(word string) bool {
-		return endsInAny(word, "secret", "password", "passwd", "passphrase", "token", "key")
-	})
+	words := words(name)
+	if len(words) == 0 || slices.Contains([]string{"name", "namespace", "file", "path", "dir"}, words[len(words)-1]) {
+		return false
+	}
+	for i, word := range words {
+		ofKubernetes := i > 0 && word == "key" && slices.Contains([]string{"taint", "label", "annotation", "topology", "toleration", "selector"}, words[i-1])
+		if strings.Contains(word, "secret") || strings.Contains(word, "passw") || endsInAny(word, "passphrase", "token", "key") && !ofKubernetes {
+			return true
+		}
+	}
+	return false
 }
 
-// fieldSaysSecret is stricter, since objects are full of fields such as key,
+// FieldSaysSecret is stricter, since objects are full of fields such as key,
 // topologyKey and secretName.
-func fieldSaysSecret(name string) bool {
+func FieldSaysSecret(name string) bool {
 	// Most names end in some other letter, and this is asked of every field.
 	if name == "" || !strings.ContainsRune("tdnyTDNY", rune(name[len(name)-1])) {
 		return false
@@ -47,33 +59,60 @@ func (s *Set) AddNamed(name, value string) {
 
 // AddEnvironment remembers the secrets among variables, given as NAME=value.
 func (s *Set) AddEnvironment(variables []string) {
-	for _, variable := range variables {
-		name, value, _ := strings.Cut(variable, "=")
+	for _, pair := range variables {
+		name, value, _ := strings.Cut(pair, "=")
 		s.AddNamed(name, value)
 	}
 }
 
-// AddArguments remembers the secrets on a command line: the values of NAME=value,
-// --name=value and --name value, and of the -p of a login.
-func (s *Set) AddArguments(args []string) {
-	login := slices.Contains(args, "login")
-	for i, arg := range args {
-		// In --from-literal=password=x, each = may be the one.
-		for name, value, found := strings.Cut(arg, "="); found && !strings.Contains(name, " "); name, value, found = strings.Cut(value, "=") {
-			s.addArgument(name, value)
-		}
-		if strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && i+1 < len(args) {
-			if login && arg == "-p" {
-				arg = "--password"
-			}
-			s.addArgument(arg, args[i+1])
+var (
+	// shellWord is a word of a command line, with its quotes, up to any operator.
+	shellWord = regexp.MustCompile(`(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s;&|()<>'"\\])+`)
+	variable  = regexp.MustCompile(`^\$(\{?[A-Z_][A-Z0-9_]*\}?)?$`)
+)
+
+// AddShell remembers the secrets in a line of shell, as AddArguments does.
+func (s *Set) AddShell(line string) {
+	var args []string
+	for _, word := range shellWord.FindAllString(line, -1) {
+		unquoted, _ := shlex.Split(word) // the pattern has closed every quote
+		args = append(args, strings.Join(unquoted, " "))
+	}
+	s.addFlags(args)
+	for _, arg := range args {
+		// A nested shell has its whole line in one word.
+		if strings.Contains(arg, " ") && len(arg) < len(line) {
+			s.AddShell(arg)
 		}
 	}
 }
 
-func (s *Set) addArgument(name, value string) {
-	// "$TOKEN" names a secret, and is none.
-	if !strings.HasPrefix(value, "$") && !strings.HasPrefix(value, "--") {
-		s.AddNamed(name, strings.TrimRight(value, ";"))
+// AddArguments remembers the secrets in a command: the values of NAME=value,
+// --name=value, --name value and "Name: value", and of the -p of a login.
+func (s *Set) AddArguments(args []string) { s.AddShell(shellescape.QuoteCommand(args)) }
+
+func (s *Set) addFlags(args []string) {
+	login := slices.Contains(args, "login")
+	for i, arg := range args {
+		// In --from-literal=password=x, each = may be the one.
+		for name, value, found := strings.Cut(arg, "="); found && !strings.Contains(name, " "); name, value, found = strings.Cut(value, "=") {
+			s.addFlag(NameSaysSecret(name), name+"=", value)
+		}
+		if name, value, found := strings.Cut(arg, ": "); found && !strings.Contains(name, " ") {
+			s.addFlag(FieldSaysSecret(name), name+": ", value)
+		}
+		if strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && i+1 < len(args) && !strings.HasPrefix(args[i+1], "--") {
+			s.addFlag(NameSaysSecret(arg) || login && arg == "-p", arg+" ", args[i+1])
+		}
+	}
+}
+
+func (s *Set) addFlag(secret bool, flag, value string) {
+	switch {
+	case !secret || value == "" || variable.MatchString(value): // "$TOKEN" names a secret, and is none
+	case len(value) < shortestSecret:
+		s.Add(flag + value) // too short to mask wherever it stands
+	default:
+		s.Add(value)
 	}
 }

@@ -13,8 +13,8 @@ import (
 
 func TestNamesThatSaySecret(t *testing.T) {
 	for name, want := range map[string]bool{
-		"AZURE_CLIENT_SECRET": true, "PGPASSWORD": true, "apiKey": true, "--sas-token": true, "SSH_KEYS": true, "password2": true,
-		"KEYBOARD": false, "TOKENIZER": false, "PWD": false, "secretary": false, "replicas": false,
+		"AZURE_CLIENT_SECRET": true, "PGPASSWORD": true, "apiKey": true, "--sas-token": true, "SSH_KEYS": true, "password2": true, "SECRETVALUE": true,
+		"KEYBOARD": false, "TOKENIZER": false, "PWD": false, "secretName": false, "taintKey": false, "replicas": false,
 	} {
 		if NameSaysSecret(name) != want {
 			t.Errorf("%s: want %t", name, want)
@@ -23,10 +23,11 @@ func TestNamesThatSaySecret(t *testing.T) {
 }
 
 func TestSecretsOnACommandLine(t *testing.T) {
-	const line = "MY_TOKEN=hidden1 az login -p hidden2 --client-secret hidden3 --key=hidden4 --from-literal=password=hidden5 --token $FROM_ENV --name visible"
+	const line = `MY_TOKEN=hid-one az login -p hid-two; x=$(a --secret hid-three) --key=hid-four|b --from-literal=password=hid-five&& ` +
+		`c -H "x-api-key: hid-six" --password '$hid-seven' --token hid8; sh -c 'd --token "hid nine"' --token $FROM_ENV --name visible`
 	var s Set
-	s.AddArguments(strings.Fields(line))
-	if got := s.String(line); strings.Contains(got, "hidden") || !strings.HasSuffix(got, "$FROM_ENV --name visible") {
+	s.AddShell(line)
+	if got := s.String("hid-three hid-four hid-five " + line); strings.Contains(got, "hid") || !strings.HasSuffix(got, "$FROM_ENV --name visible") {
 		t.Errorf("got %s", got)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/relapse/relapse/internal/component/child"
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
+	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/target/world"
 )
 
@@ -59,6 +60,12 @@ func (r *Run) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	limited, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s", timeout.Round(time.Millisecond)))
 	defer cancel()
 	if err := child.Run(limited, spec); err != nil {
+		if r.Landed != nil && ctx.Err() == nil {
+			// Should mayFail excuse this failure, it still shows nothing of whether the command did its work.
+			landed, _ := r.Landed.Holds(ctx, step.Scope(arm))
+			landed = landed && !heldBefore || printedRefusal(err) != kube.NotRefused
+			arm.AwaitHit(step.Hit{Name: "the command that failed", Happened: func(context.Context) (bool, error) { return landed, nil }})
+		}
 		return nil, r.classify(err)
 	}
 	if heldBefore {

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -113,16 +112,16 @@ func (b *bench) only(name string) *bench {
 
 func TestAnAPIServerKilledMidRun(t *testing.T) {
 	// Nothing tells the engine of the exit here: its own reads must find it.
-	doomed, err := planetest.New()
+	mortal, err := planetest.New()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer doomed.Close()
+	defer mortal.Close()
 	kill := &action{func(context.Context, *step.Arm) error {
-		time.AfterFunc(300*time.Millisecond, func() { _ = syscall.Kill(doomed.APIServerPid(), syscall.SIGKILL) })
+		time.AfterFunc(300*time.Millisecond, func() { _ = mortal.Stop(context.Background(), "kube-apiserver") })
 		return nil
 	}}
-	b := &bench{plane: doomed, own: step.Kinds{"kill": kill}}
+	b := &bench{plane: mortal, own: step.Kinds{"kill": kill}}
 	want(t, b.run(t, "exercise: [{kill: {}}]\nexpect: [{name: gold, always: {of: SETTINGS, GOLD, for: 3s}}]"), reports.Error, "connection refused")
 }
 

@@ -32,7 +32,7 @@ func TestFromAnotherModule(t *testing.T) {
 	run := func(wantSuccess bool, env []string, command ...string) string {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), append(env, "RELAPSE_OUT=out", "RELAPSE_TARGET=local", "RELAPSE_MAY_SKIP=")...)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), append(env, "RELAPSE_OUT=out", "RELAPSE_TARGET=local", "RELAPSE_KUBE_MIRROR=off", "RELAPSE_MAY_SKIP=")...)
 		out, err := cmd.CombinedOutput()
 		if (err == nil) != wantSuccess {
 			t.Fatalf("%v: %v\n%s", command, err, out)

@@ -19,6 +19,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		runCommand(),
 		upCommand(),
+		huntCommand(),
 		fetchCommand(),
 		listCommand(),
 		newCommand(),

@@ -140,7 +140,14 @@ func (in *Injection) Hits() (hits int, whenErr error) {
 
 func (in *Injection) endAfterDuration() {
 	if in.Duration > 0 {
-		time.AfterFunc(in.Duration, in.End)
+		p := in.proxy
+		p.count(&p.activity.TimedFaults, 1)
+		timer := time.AfterFunc(in.Duration, in.End)
+		go func() {
+			<-in.ended
+			timer.Stop()
+			p.count(&p.activity.TimedFaults, -1)
+		}()
 	}
 }
 

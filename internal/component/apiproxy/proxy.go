@@ -57,6 +57,10 @@ type Activity struct {
 	InFlight, Watches int
 	// HeldEvents counts the events that a fault keeps back.
 	HeldEvents int
+	// HeldRequests counts those in flight that wait for the end of a fault.
+	HeldRequests int
+	// TimedFaults counts the faults whose duration is running.
+	TimedFaults int
 }
 
 // Start serves the API server of a kubeconfig's current context.

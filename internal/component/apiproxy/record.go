@@ -48,6 +48,8 @@ type Record struct {
 
 	// Status is the API server's answer, and 0 if the request did not reach it.
 	Status int `json:"status,omitempty"`
+	// Unchanged says that a write went through, and left its object as it was.
+	Unchanged bool `json:"unchanged,omitempty"`
 	// Fault names the fault that hit it.
 	Fault string `json:"fault,omitempty"`
 
@@ -58,6 +60,13 @@ type Record struct {
 
 // Succeeded says that the API server has done what was asked.
 func (r Record) Succeeded() bool { return r.Status/100 == 2 }
+
+// Routine says that the record is bookkeeping which any program does: an Event, a
+// Lease, a dry run, or a request for a token or a review.
+func (r Record) Routine() bool {
+	reviews := r.Group == "authentication.k8s.io" || r.Group == "authorization.k8s.io"
+	return r.DryRun || reviews || r.Resource == "events" || r.Resource == "leases" || r.Subresource == "token"
+}
 
 // String reads "update jobs/status work" or "MODIFIED jobs work".
 func (r Record) String() string {

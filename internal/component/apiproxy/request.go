@@ -85,9 +85,7 @@ func (x *exchange) run() (*http.Response, error) {
 			x.record(x.Record)
 			return x.refuse(in.Status)
 		}
-		select {
-		case <-in.ended:
-		case <-ctx.Done():
+		if x.hold(in); ctx.Err() != nil {
 			x.record(x.Record)
 			return nil, ctx.Err()
 		}
@@ -183,7 +181,7 @@ func (x *exchange) forward() (*http.Response, error) {
 	if x.Verb == Delete && x.Object == nil {
 		x.Object, x.Previous, x.UID = before, before, string(before.metadata().UID)
 	} else if x.Version != "" && x.Version == before.metadata().ResourceVersion {
-		x.Previous = before // the write changed nothing
+		x.Previous, x.Unchanged = before, true
 	}
 	return response, nil
 }
@@ -209,16 +207,24 @@ func (x *exchange) spoil(in *Injection, response *http.Response) (*http.Response
 		x.crash()
 		return nil, errNoAnswer
 	}
+	x.hold(in)
+	return response, nil
+}
+
+// hold returns when a fault lets the request go, or the client gives it up.
+func (x *exchange) hold(in *Injection) {
 	var timeUp <-chan time.Time
-	if in.Duration > 0 {
+	if in.Kind == Delay && in.Duration > 0 {
 		timeUp = time.After(in.Duration)
+	} else {
+		x.count(&x.activity.HeldRequests, 1)
+		defer x.count(&x.activity.HeldRequests, -1)
 	}
 	select {
 	case <-timeUp:
 	case <-in.ended:
 	case <-x.request.Context().Done():
 	}
-	return response, nil
 }
 
 func (p *Proxy) crash() {

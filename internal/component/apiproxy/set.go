@@ -20,6 +20,10 @@ type Set struct {
 
 	mu      sync.Mutex
 	proxies map[string]*Proxy
+
+	listening sync.Mutex
+	listeners map[*func(Record)]bool
+	writes    map[string][]Record
 }
 
 // Route returns the kubeconfig that a program is to use in place of config. A
@@ -31,7 +35,7 @@ func (s *Set) Route(client string, config *api.Config, crash func()) (*api.Confi
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.proxies[client] == nil {
-		p, err := Start(config, Options{Client: client, Record: s.Record, OnHit: s.OnHit, Crash: crash})
+		p, err := Start(config, Options{Client: client, Record: s.dispatch, OnHit: s.OnHit, Crash: crash})
 		if err != nil {
 			return nil, fmt.Errorf("start the API proxy of %s: %w", client, err)
 		}

@@ -60,6 +60,8 @@ type Program struct {
 	judged    bool
 	pause     time.Duration
 	restart   *time.Timer
+	// restarted is a process that nobody has yet waited for to get to work.
+	restarted *child.Process
 }
 
 // Configure sets how the program is started from now on.
@@ -260,6 +262,7 @@ func (p *Program) scheduleRestart() {
 			return
 		}
 		process, err := p.spawn()
+		p.restarted = process
 		p.mu.Unlock()
 		if err != nil {
 			p.group.options.Fail(fmt.Errorf("restart %s: %w", p.Name, err))

@@ -44,8 +44,11 @@ type arm struct {
 	notes []string
 	// stay, if set, is called between the judging and the clean-up.
 	stay func(ctx context.Context) error
+	// lend, if set, has the world in place of the script.
+	lend func(ctx context.Context) error
 
 	world  *world.World
+	place  scenario.Place
 	handle *step.Arm
 	script *scenario.Script
 	// addsKinds says that the arm's components bring CRDs.

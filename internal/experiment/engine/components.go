@@ -118,6 +118,9 @@ func (a *arm) playWithComponents(ctx context.Context) error {
 	if err := a.startComponents(ctx); err != nil {
 		return fmt.Errorf("provision: %w", err)
 	}
+	if a.lend != nil {
+		return a.lend(ctx)
+	}
 	if err := a.play(ctx); err != nil {
 		return err
 	}

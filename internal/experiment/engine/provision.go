@@ -91,7 +91,7 @@ func (a *arm) open(ctx context.Context, fail func(error), readOnly bool) error {
 		place.Region, place.Subscription, place.Cluster = z.Region, z.Subscription, z.Cluster
 		place.ResourceGroup, place.NodeResourceGroup = z.ResourceGroup, z.NodeResourceGroup
 	}
-	a.region = place.Region
+	a.region, a.place = place.Region, place
 	a.world = w
 	a.handle = step.NewArm(step.Config{
 		World: w, Request: request, Timing: world.Timing{Intervals: e.Target.Traits().Intervals, Scale: e.TimeScale},

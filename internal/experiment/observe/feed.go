@@ -35,9 +35,11 @@ type feed struct {
 	listed uint64
 
 	// reading keeps the answer of an older read from overwriting a newer one. It
-	// guards lastPoll.
+	// guards what follows.
 	reading  sync.Mutex
 	lastPoll poll
+	// earlierWrites counts the writes of a program from before the first poll.
+	earlierWrites int
 }
 
 func (f *feed) watched() bool { return f.Kind != "" }

@@ -17,12 +17,12 @@ import (
 // would take a check of the whole log quadratic time.
 const manyLines = 20
 
-// program names the program whose status or log is selected, if any.
-func (s Selection) program() string { return cmp.Or(s.Component, s.Log) }
+// program names the program whose status, log or writes are selected, if any.
+func (s Selection) program() string { return cmp.Or(s.Component, s.Log, s.Writes) }
 
 func (s Selection) validateProgram() error {
-	if s.Component != "" && s.Log != "" || s.APIVersion+s.Kind+s.Azure+s.Name+s.Selector+s.Namespace != "" {
-		return errors.New(`a selection with "component" or "log" takes no other field; narrow it in the check's CEL`)
+	if s.Component+s.Log+s.Writes != s.program() || s.APIVersion+s.Kind+s.Azure+s.Name+s.Selector+s.Namespace != "" {
+		return errors.New(`a selection with "component", "log" or "writes" takes no other field; narrow it in the check's CEL`)
 	}
 	return nil
 }
@@ -61,6 +61,9 @@ func (s Selection) programWrites(scope world.Scope, from int) ([]unstructured.Un
 
 // readProgram returns what is selected now.
 func (s Selection) readProgram(scope world.Scope) ([]unstructured.Unstructured, error) {
+	if s.Writes != "" {
+		return nil, nil // a single read has watched no write
+	}
 	items, err := s.programWrites(scope, 0)
 	return s.current(items), err
 }
@@ -73,19 +76,26 @@ func (s Selection) current(writes []unstructured.Unstructured) []unstructured.Un
 	return writes
 }
 
+func (f *feed) sinceLastPoll(scope world.Scope) ([]unstructured.Unstructured, error) {
+	if f.Writes != "" {
+		return f.newRequests(scope)
+	}
+	return f.programWrites(scope, len(f.lastPoll.items))
+}
+
 // pollProgram gives the judge every write since the last poll, so that it also
 // sees a program that was down only between two polls.
 func (o *Observer) pollProgram(f *feed) error {
 	f.reading.Lock()
 	defer f.reading.Unlock()
 	since, last := time.Now(), f.lastPoll
-	fresh, err := f.programWrites(o.scope, len(last.items))
+	fresh, err := f.sinceLastPoll(o.scope)
 	if err != nil {
 		return fmt.Errorf("read %s: %w", f, err)
 	}
 	f.lastPoll = poll{append(last.items, fresh...), time.Now(), tick}
 	var entries []judge.Entry
-	if last.ended.IsZero() || f.Log != "" && len(fresh) > manyLines {
+	if last.ended.IsZero() || f.Component == "" && len(fresh) > manyLines {
 		entries, fresh = append(entries, listed(f, f.current(f.lastPoll.items), "")), nil
 	}
 	for _, item := range fresh {

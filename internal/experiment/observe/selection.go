@@ -39,6 +39,10 @@ type Selection struct {
 	Component string `json:"component,omitempty"`
 	// Log selects the lines that such a program has printed, across restarts, each with text.
 	Log string `json:"log,omitempty"`
+	// Writes selects the writes that such a program sends to the API server once the check
+	// is watching, each with verb, group, resource, subresource, namespace, objectName,
+	// status and changed. Events, Leases and dry runs are left out.
+	Writes string `json:"writes,omitempty"`
 	// LatestProcess narrows a log to the lines since the last start.
 	LatestProcess bool `json:"-"`
 	// Name narrows the selection to one name. For ARM resources it may be a glob.
@@ -77,7 +81,7 @@ func (s *Selection) Validate() error {
 
 func (s Selection) String() string {
 	text := s.noun()
-	if s.Log != "" {
+	if s.Log+s.Writes != "" {
 		text += " of"
 	}
 	if s.program() != "" {
@@ -101,6 +105,8 @@ func (s Selection) noun() string {
 		return "component"
 	case s.Log != "":
 		return "log line"
+	case s.Writes != "":
+		return "write"
 	case s.Azure != "":
 		return strings.TrimSuffix(path.Base(s.Azure), "s")
 	}

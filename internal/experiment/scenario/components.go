@@ -162,9 +162,11 @@ func (b binder) proxy(name string) error {
 	return b.refer(name, world.LocalControlPlane)
 }
 
-// referBySelection handles of: {component: NAME} and of: {log: NAME}.
+// referBySelection handles of: {component: NAME}, {log: NAME} and {writes: NAME}.
 func (b binder) referBySelection(s *observe.Selection) error {
 	switch {
+	case s.Writes != "":
+		return yamlfile.InField("writes", b.proxy(s.Writes))
 	case b.inReady:
 		// An earlier process's lines say nothing of whether this one is ready.
 		s.LatestProcess = true

@@ -7,6 +7,6 @@ var healthy embed.FS
 
 // Healthy returns the scenario of a managed cluster with nothing wrong.
 func (l Library) Healthy() ([]*Scenario, error) {
-	s, err := load(folder{healthy, "."}, "healthy.yaml", l.Kinds)
+	s, err := l.load(folder{healthy, "."}, "healthy.yaml")
 	return []*Scenario{s}, err
 }

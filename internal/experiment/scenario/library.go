@@ -26,6 +26,8 @@ type Library struct {
 	// Catalog holds a folder for each built-in scenario.
 	Catalog fs.FS
 	Kinds   step.Kinds
+	// Workloads accepts scenarios without checks, for a caller that judges by other means.
+	Workloads bool
 }
 
 // Names lists the catalog.
@@ -87,7 +89,7 @@ func (l Library) find(arg string) ([]*Scenario, error) {
 		return nil, fmt.Errorf("%q is both a built-in scenario and a folder here; write ./%[1]s for the folder, or run from elsewhere", arg)
 	}
 	if len(names) > 0 {
-		return each(names, func(name string) (*Scenario, error) { return load(folder{l.Catalog, name}, FileName, l.Kinds) })
+		return each(names, func(name string) (*Scenario, error) { return l.load(folder{l.Catalog, name}, FileName) })
 	}
 	paths := []string{arg}
 	if _, err := os.Stat(arg); err != nil {
@@ -107,7 +109,7 @@ func (l Library) find(arg string) ([]*Scenario, error) {
 		return nil, fmt.Errorf("%s holds no scenario: no %s, and no YAML file of kind Scenario", arg, FileName)
 	}
 	return each(files, func(file string) (*Scenario, error) {
-		s, err := load(folder{dir: filepath.Dir(file)}, filepath.Base(file), l.Kinds)
+		s, err := l.load(folder{dir: filepath.Dir(file)}, filepath.Base(file))
 		if err == nil {
 			s.Source = file
 		}

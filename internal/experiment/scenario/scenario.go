@@ -62,6 +62,8 @@ type File struct {
 	Keep []yamlfile.Node `json:"keep,omitempty"`
 
 	declared []declaration
+	// workload says that checks are optional.
+	workload bool
 }
 
 var (
@@ -85,7 +87,7 @@ func (f *File) Validate() error {
 		return yamlfile.InField("apiVersion", fmt.Errorf("apiVersion is %q, and this release reads relapse/v1", f.APIVersion))
 	case f.Kind != "Scenario":
 		return yamlfile.InField("kind", fmt.Errorf("kind is %q, not Scenario", f.Kind))
-	case len(f.Expect) == 0:
+	case len(f.Expect) == 0 && !f.workload:
 		return yamlfile.InField("expect", errors.New(`"expect" needs at least one check, or the scenario would prove nothing`))
 	}
 	for _, label := range f.Labels {
@@ -120,6 +122,8 @@ type Scenario struct {
 	File
 	// Source is the path of the file, and empty for the catalog.
 	Source string
+	// Document is the file as it was written, with its aliases written out.
+	Document yamlfile.Node
 
 	home  folder
 	kinds step.Kinds
@@ -129,8 +133,8 @@ type Scenario struct {
 	files *files
 }
 
-func load(home folder, name string, kinds step.Kinds) (*Scenario, error) {
-	s := &Scenario{home: home, kinds: kinds, files: &files{}}
+func (l Library) load(home folder, name string) (*Scenario, error) {
+	s := &Scenario{home: home, kinds: l.Kinds, files: &files{}}
 	data, err := s.files.read(home, name)
 	if err != nil {
 		return nil, err
@@ -142,9 +146,13 @@ func load(home folder, name string, kinds step.Kinds) (*Scenario, error) {
 	if kind, ok := root.Get("kind"); ok && kind.Value != "Scenario" {
 		return nil, kind.Errorf("kind is %q, not Scenario", kind.Value)
 	}
+	if s.Document = root; l.Workloads {
+		root = withExpect(root)
+	}
 	// Recipes bring params, so they are read before the file is judged.
 	declare := func(value any) error {
 		if f, ok := value.(*File); ok {
+			f.workload = l.Workloads
 			return f.declare(root)
 		}
 		return nil

@@ -28,7 +28,7 @@ func Scope(a *Arm) world.Scope {
 	return world.Scope{
 		Kube: Kube(a), Azure: func() (*azure.Client, error) { return AzureClient(a) },
 		Namespace: a.NamespaceName(), MakeNamespace: a.Namespace, RunPrefix: a.config.RunPrefix,
-		Timing: a.config.Timing, Secrets: a.config.Secrets, Programs: a.config.World.Programs,
+		Timing: a.config.Timing, Secrets: a.config.Secrets, Programs: a.config.World.Programs, Proxies: Proxies(a),
 	}
 }
 

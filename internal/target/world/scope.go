@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/component/apiproxy"
 	"github.com/relapse/relapse/internal/component/supervisor"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/text/redact"
@@ -16,6 +17,8 @@ type Scope struct {
 	Azure func() (*azure.Client, error)
 	// Programs is what runs on this machine. It may be nil.
 	Programs *supervisor.Group
+	// Proxies is the API proxies of those programs. It may be nil.
+	Proxies *apiproxy.Set
 	// Namespace is the arm's own, and MakeNamespace makes it unless it is there.
 	Namespace     string
 	MakeNamespace func(context.Context) (string, error)

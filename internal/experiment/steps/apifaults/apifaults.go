@@ -21,7 +21,7 @@ import (
 
 // Kinds names the steps.
 func Kinds() step.Kinds {
-	return step.Kinds{"injectAPIFault": &InjectAPIFault{}, "endAPIFault": &EndAPIFault{}}
+	return step.Kinds{"injectAPIFault": &InjectAPIFault{}, "endAPIFault": &EndAPIFault{}, "waitQuiet": &WaitQuiet{}}
 }
 
 // InjectAPIFault puts a fault in force between one program and the API server.

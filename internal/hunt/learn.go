@@ -1,0 +1,101 @@
+package hunt
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/relapse/relapse/internal/component/apitrace"
+	"github.com/relapse/relapse/internal/hunt/oracle"
+	"github.com/relapse/relapse/internal/hunt/plan"
+	"github.com/relapse/relapse/internal/hunt/report"
+)
+
+const (
+	// A hunt starts from firstReferences, and adds one for each new suspect.
+	firstReferences, mostReferences = 3, 12
+	// firstWindow is the silence that ends a stage while the subject's pace is unknown.
+	firstWindow = 3 * time.Second
+)
+
+func (h *Hunt) script(p *plan.Plan) script { return script{h.workload, h.subjects, h.windows, p} }
+
+// learn plays the fault-free runs, and looks into whatever is wrong with them. It
+// says why no plan can be tried, if so.
+func (w *worker) learn(ctx context.Context) (whyNot string, err error) {
+	w.windows = slices.Repeat([]time.Duration{firstWindow}, len(w.workload.stages))
+	var references []oracle.Run
+	var took time.Duration
+	for i := range firstReferences {
+		w.status("fault-free run %d of %d", i+1, firstReferences)
+		result, length, err := w.play(ctx, play{script: w.script(nil), survey: i == 0, restart: i == 0})
+		if err != nil {
+			return "", fmt.Errorf("a fault-free run failed: %w", err)
+		}
+		if result.unmet != "" || len(result.symptoms) > 0 {
+			return w.brokenReference(ctx, result)
+		}
+		if references = append(references, result.run); i > 0 {
+			took += length // the first one waits longer, and does more
+		} else if !wrote(result.run) {
+			return fmt.Sprintf("%s changed nothing during the exercise; check --subject, and that the workload waits for slow work", strings.Join(w.subjects, " and ")), nil
+		}
+		for stage := range w.windows {
+			w.windows[stage] = time.Duration(float64(oracle.Window(references, stage)) / w.engine.TimeScale).Round(time.Millisecond)
+		}
+	}
+	model := w.setReferences(references)
+	w.update(func(r *report.Hunt) { r.ReferenceSeconds = seconds(took / (firstReferences - 1)) })
+	if masked := model.Masked(); len(masked) > 0 {
+		w.status("masked, since they differ between fault-free runs:\n  %s", strings.Join(masked, "\n  "))
+	} else {
+		w.status("masked: nothing, since the fault-free runs agree")
+	}
+	if err := w.inspectReference(ctx, model, references[0]); err != nil {
+		return "", err
+	}
+	if !model.Comparable() {
+		return "the fault-free runs cannot be compared: each leaves a different number of objects", nil
+	}
+	return "", nil
+}
+
+func wrote(run oracle.Run) bool {
+	return slices.ContainsFunc(run.Stages[1:], func(s oracle.Stage) bool {
+		return slices.ContainsFunc(s.Trace, func(e apitrace.Entry) bool { return e.Verb.IsWrite() && e.Changes() })
+	})
+}
+
+func (h *Hunt) setReferences(references []oracle.Run) *oracle.Model {
+	if len(references) > mostReferences {
+		references = slices.Delete(slices.Clone(references), firstReferences, firstReferences+1)
+	}
+	model := oracle.Learn(references)
+	h.update(func(r *report.Hunt) { h.model, r.Masked, r.References = model, model.Masked(), len(references) })
+	return model
+}
+
+// brokenReference deals with a workload that does not go through even without a fault.
+func (w *worker) brokenReference(ctx context.Context, result outcome) (whyNot string, err error) {
+	why := result.unmet
+	if len(result.symptoms) > 0 {
+		why = result.symptoms[0].Text
+	}
+	if len(result.run.Stages) > 1 {
+		err = w.inspectReference(ctx, oracle.Learn([]oracle.Run{result.run}), result.run)
+	}
+	return "the workload does not go through even without a fault: " + why, err
+}
+
+// inspectReference puts to the test whatever is wrong without a fault.
+func (w *worker) inspectReference(ctx context.Context, model *oracle.Model, run oracle.Run) error {
+	symptoms := model.Inspect(run)
+	if len(symptoms) == 0 {
+		return nil
+	}
+	s := &suspect{Case: plan.Whole(nil, len(run.Stages)-1), outcome: outcome{run: run, symptoms: symptoms}}
+	w.addSuspect(s)
+	return w.confirm(ctx, s)
+}

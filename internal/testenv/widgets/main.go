@@ -1,0 +1,139 @@
+// Command widgets is a small operator for testing relapse hunt. It is correct, unless
+// -bug plants one of the mistakes that real controllers make.
+//
+// A Widget gets spec.size parts, which are ConfigMaps with generated names, a ConfigMap
+// with its color, and a Secret that it does not own and that its finalizer removes.
+package main
+
+import (
+	"context"
+	"flag"
+	"log"
+	"os"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/workqueue"
+)
+
+type bug string
+
+// Each of the first nine needs a fault of one kind. The last two need none.
+const (
+	trustsCache        bug = "trusts-cache"         // holdWatch
+	ignoresTombstones  bug = "ignores-tombstones"   // expireWatch
+	repeatsCreate      bug = "repeats-create"       // loseReply
+	assumesAllOrNone   bug = "assumes-all-or-none"  // crash
+	dropsError         bug = "drops-error"          // fail
+	repeatsSlowCreate  bug = "repeats-slow-create"  // delay
+	writesInBackground bug = "writes-in-background" // holdWrite
+	exitsOnWatchError  bug = "exits-on-watch-error" // outage
+	skipsFirstList     bug = "skips-first-list"     // down
+	rotatesAtStart     bug = "rotates-at-start"
+	countsReconciles   bug = "counts-reconciles"
+)
+
+type operator struct {
+	bug                          bug
+	widgets, configMaps, secrets dynamic.ResourceInterface
+	widgetCache, configMapCache  cache.SharedIndexInformer
+	queue                        workqueue.TypedRateLimitingInterface[string]
+	// rotated holds the Secrets that this process has written.
+	rotated map[string]bool
+}
+
+func main() {
+	planted := flag.String("bug", "none", "the bug to plant")
+	flag.Parse()
+	known := []bug{"none", trustsCache, ignoresTombstones, repeatsCreate, assumesAllOrNone, dropsError, repeatsSlowCreate, writesInBackground, exitsOnWatchError, skipsFirstList, rotatesAtStart, countsReconciles}
+	if !slices.Contains(known, bug(*planted)) {
+		log.Fatalf("-bug must be one of %v", known)
+	}
+	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	config.QPS = 50
+	client := dynamic.NewForConfigOrDie(config)
+	in := func(group, resource string) dynamic.ResourceInterface {
+		return client.Resource(schema.GroupVersionResource{Group: group, Version: "v1", Resource: resource}).Namespace(os.Getenv("RELAPSE_NAMESPACE"))
+	}
+	o := &operator{
+		bug: bug(*planted), widgets: in("example.com", "widgets"), configMaps: in("", "configmaps"), secrets: in("", "secrets"),
+		queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]()), rotated: map[string]bool{},
+	}
+	o.run(context.Background())
+}
+
+func (o *operator) run(ctx context.Context) {
+	o.widgetCache, o.configMapCache = o.watch(ctx, o.widgets), o.watch(ctx, o.configMaps)
+	cache.WaitForNamedCacheSync("widgets", ctx.Done(), o.widgetCache.HasSynced, o.configMapCache.HasSynced)
+	for {
+		name, _ := o.queue.Get()
+		if err := o.reconcile(ctx, name); err != nil {
+			log.Printf("widget %s: %v", name, err)
+			o.queue.AddRateLimited(name)
+		} else {
+			o.queue.Forget(name)
+		}
+		o.queue.Done(name)
+	}
+}
+
+func (o *operator) watch(ctx context.Context, client dynamic.ResourceInterface) cache.SharedIndexInformer {
+	informer := cache.NewSharedIndexInformer(&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, options)
+		},
+		WatchFuncWithContext: client.Watch,
+	}, &unstructured.Unstructured{}, 0, nil)
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
+		AddFunc: func(object any, inFirstList bool) {
+			if o.bug != skipsFirstList || !inFirstList {
+				o.enqueue(object)
+			}
+		},
+		UpdateFunc: func(old, object any) {
+			if o.bug != writesInBackground || old.(metav1.Object).GetGeneration() != object.(metav1.Object).GetGeneration() {
+				o.enqueue(object)
+			}
+		},
+		DeleteFunc: func(object any) {
+			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok && o.bug != ignoresTombstones {
+				object = tombstone.Obj
+			}
+			o.enqueue(object)
+		},
+	})
+	if err == nil && o.bug == exitsOnWatchError {
+		err = informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
+			if apierrors.ReasonForError(err) == metav1.StatusReasonUnknown {
+				log.Fatal(err)
+			}
+		})
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	go informer.RunWithContext(ctx)
+	return informer
+}
+
+func (o *operator) enqueue(object any) {
+	u, ok := object.(*unstructured.Unstructured)
+	if !ok {
+		return
+	}
+	if u.GetKind() == "Widget" {
+		o.queue.Add(u.GetName())
+	} else if owner := metav1.GetControllerOf(u); owner != nil {
+		o.queue.Add(owner.Name)
+	}
+}

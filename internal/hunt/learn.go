@@ -92,6 +92,17 @@ func (w *worker) brokenReference(ctx context.Context, result outcome) (whyNot st
 // inspectReference puts to the test whatever is wrong without a fault.
 func (w *worker) inspectReference(ctx context.Context, model *oracle.Model, run oracle.Run) error {
 	symptoms := model.Inspect(run)
+	if len(symptoms) > 0 && symptoms.Lead().Oracle == oracle.RestartChanges {
+		// A timer of the subject's own may do the same as a restart.
+		w.status("  %s; waiting to see if it does so by itself", w.short(symptoms.Lead().Text))
+		linger := map[int]time.Duration{w.workload.steps(): time.Duration(float64(replayPatience) * w.engine.TimeScale)}
+		patient, _, err := w.play(ctx, play{script: w.script(nil), restart: true, linger: linger})
+		if err != nil || patient.run.Restart == nil {
+			return err
+		}
+		run = patient.run
+		symptoms = w.setReferences(append(slices.Clip(model.References), run)).Inspect(run)
+	}
 	if len(symptoms) == 0 {
 		return nil
 	}

@@ -39,7 +39,7 @@ func open(t *testing.T, cure Cure, edit func(string) string) *Scenario {
 		}
 	}
 	dir, _ := filepath.Abs(".")
-	list, err := Library{fstest.MapFS{}, generic.Kinds()}.Find(dir)
+	list, err := Library{Catalog: fstest.MapFS{}, Kinds: generic.Kinds()}.Find(dir)
 	if err != nil {
 		t.Fatal(err)
 	}

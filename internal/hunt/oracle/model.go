@@ -45,7 +45,13 @@ func Learn(references []Run) *Model {
 		}
 	}
 	for _, run := range references {
-		for _, s := range m.Inspect(run) {
+		symptoms := m.Inspect(run)
+		// What a mere restart changes, a crash changes too.
+		if last := len(run.Stages) - 1; run.Restart != nil {
+			run.Stages = append(slices.Clone(run.Stages[:last]), *run.Restart)
+			symptoms = append(symptoms, m.differences(run, nil)...)
+		}
+		for _, s := range symptoms {
 			m.usual[s.Key] = true
 		}
 	}
@@ -83,11 +89,6 @@ func (m *Model) learnGroup(id groupID, states []state) {
 	paths := pathsOf(groups...)
 	for _, path := range paths {
 		text := path.String()
-		if slices.ContainsFunc(groups, func(g *group) bool { return !maps.Equal(g.at(text), groups[0].at(text)) }) {
-			m.varyingFields[place{id.resource, text}] = true
-		} else {
-			m.steadyFields[place{id.resource, text}] = true
-		}
 		for i, g := range groups {
 			for end := 1; end <= len(path) && g.at(text) != nil; end++ {
 				note(holders, path[:end].String(), i)
@@ -95,6 +96,14 @@ func (m *Model) learnGroup(id groupID, states []state) {
 		}
 	}
 	m.learnOpenMaps(id.resource, paths, holders)
+	for _, path := range paths {
+		text := path.String()
+		if !slices.ContainsFunc(groups, func(g *group) bool { return !maps.Equal(g.at(text), groups[0].at(text)) }) {
+			m.steadyFields[place{id.resource, text}] = true
+		} else if len(holders[text]) > 1 || !m.masks(id.resource, path) {
+			m.varyingFields[place{id.resource, text}] = true
+		}
+	}
 }
 
 // learnOpenMaps finds the maps whose keys are random, which no mask of a single path would cover.

@@ -21,7 +21,7 @@ type (
 )
 
 func TestOnlyWhatVariesIsMasked(t *testing.T) {
-	masked := slices.DeleteFunc(hunttest.Learn(1, 3).Masked(), func(text string) bool { return strings.Contains(text, "sessions.w") })
+	masked := hunttest.Learn(1, 3).Masked()
 	if want := []string{"fleets.example.com: new keys of status.sessions", "fleets.example.com: status.token"}; !slices.Equal(masked, want) {
 		t.Errorf("masked %q, want %q", masked, want)
 	}
@@ -175,6 +175,18 @@ func TestARestartMayChangeOnlyWhatAlwaysVaries(t *testing.T) {
 		if got := hunttest.Learn(1, 1).Judge(run); len(got) != want {
 			t.Errorf("%s: %+v", field, got)
 		}
+	}
+}
+
+func TestWhatAMereRestartChangesIsNotBlamedOnACrash(t *testing.T) {
+	w, crashed := hunttest.New(1), hunttest.New(2)
+	owner := w.Fleet(1).Owner
+	reference := w.EndStage()
+	w.Set(owner, "new", "status", "leader")
+	reference.Restart = &w.EndStage().Stages[2]
+	crashed.Set(crashed.Fleet(1).Owner, "new", "status", "leader")
+	if got := oracle.Learn(append(hunttest.Learn(1, 1).References, reference)).Judge(crashed.EndStage()); len(got) > 0 {
+		t.Errorf("%+v", got)
 	}
 }
 

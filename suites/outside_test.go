@@ -75,6 +75,11 @@ func TestFromAnotherModule(t *testing.T) {
 		t.Errorf("with a filter that matches nothing:\n%s", out)
 	}
 
+	// A hunt that can try nothing is no pass.
+	if out := run(false, []string{"HUNT=hunt-cronjob", "RELAPSE_SUBJECT=widgets"}, "./chaos.test", "-test.run=TestHunt"); !containsAll(out, `unknown subject "widgets"`, "1 Failed") {
+		t.Errorf("a hunt of a subject that is not there:\n%s", out)
+	}
+
 	run(true, []string{"RELAPSE_PARALLEL=1"}, "./chaos.test", "-test.run=TestWithoutGinkgo")
 	if got := verdicts(); !strings.Contains(got, "emptied-config held;") || !strings.Contains(got, "admission-fail-closed-removed held;") {
 		t.Errorf("the library left %s", got)

@@ -2,7 +2,6 @@ package hunt
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -88,10 +87,20 @@ func (h *Hunt) writeScenario(s *suspect, f *report.Finding) (string, error) {
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(document); err != nil {
+	if err := encoder.Encode(withoutAnchors(document)); err != nil {
 		return "", err
 	}
 	return folder, os.WriteFile(filepath.Join(folder, scenario.FileName), text.Bytes(), 0o644)
+}
+
+// withoutAnchors returns a copy of a document whose aliases have been written out, each with its anchor.
+func withoutAnchors(n *yaml.Node) *yaml.Node {
+	n = new(*n)
+	n.Anchor, n.Content = "", slices.Clone(n.Content)
+	for i, child := range n.Content {
+		n.Content[i] = withoutAnchors(child)
+	}
+	return n
 }
 
 // freeName never takes the folder of something else.
@@ -188,7 +197,7 @@ func (h *Hunt) ownCheck(name string) yamlfile.Node {
 	if script, err := input.Bind(input.ArmParams(h.job.Set, true), scenario.Place{Namespace: "namespace", Seed: h.job.Seed}, true); err == nil {
 		for i, check := range slices.Concat(script.Expect, script.Keep) {
 			if check.Name == name {
-				at = cmp.Or(at, i)
+				at = i
 			}
 		}
 	}

@@ -123,7 +123,7 @@ func (h *Hunt) save() error {
 	return report.Write(h.settings.Out, h.record.Redacted(h.engine.Secrets.String))
 }
 
-func seconds(d time.Duration) float64 { return d.Round(10 * time.Millisecond).Seconds() }
+func seconds(d time.Duration) float64 { return float64(d.Milliseconds()/10) / 100 }
 
 func (h *Hunt) noteError(err error) {
 	h.update(func(r *report.Hunt) { r.Errors = append(r.Errors, err.Error()) })

@@ -112,7 +112,7 @@ func (w *worker) excuse(ctx context.Context, s *suspect) (string, error) {
 	// The clock, or this control plane, may be what differs. So a further reference takes as long, here and now.
 	last := len(s.run.Stages) - 1
 	linger := map[int]time.Duration{last: s.run.Stages[last].Ended.Sub(s.run.Stages[last].Began)}
-	further, _, err := w.play(ctx, play{script: w.script(nil), linger: linger})
+	further, _, err := w.play(ctx, play{script: w.script(nil), earlier: w.currentModel(), linger: linger})
 	if err != nil {
 		return "", err
 	}

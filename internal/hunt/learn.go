@@ -27,33 +27,37 @@ func (h *Hunt) script(p *plan.Plan) script { return script{h.workload, h.subject
 func (w *worker) learn(ctx context.Context) (whyNot string, err error) {
 	w.windows = slices.Repeat([]time.Duration{firstWindow}, len(w.workload.stages))
 	var references []oracle.Run
+	var model *oracle.Model
 	var took time.Duration
 	for i := range firstReferences {
 		w.status("fault-free run %d of %d", i+1, firstReferences)
-		result, length, err := w.play(ctx, play{script: w.script(nil), survey: i == 0, restart: i == 0})
+		result, length, err := w.play(ctx, play{script: w.script(nil), earlier: model, survey: i == 0, restart: i == 0})
 		if err != nil {
 			return "", fmt.Errorf("a fault-free run failed: %w", err)
 		}
 		if result.unmet != "" || len(result.symptoms) > 0 {
 			return w.brokenReference(ctx, result)
 		}
-		if references = append(references, result.run); i > 0 {
-			took += length // the first one waits longer, and does more
-		} else if !wrote(result.run) {
+		// Only the last one is paced as the plans will be.
+		references, took = append(references, result.run), length
+		if model = oracle.Learn(references); !wrote(references[0]) {
 			return fmt.Sprintf("%s changed nothing during the exercise; check --subject, and that the workload waits for slow work", strings.Join(w.subjects, " and ")), nil
 		}
 		for stage := range w.windows {
 			w.windows[stage] = time.Duration(float64(oracle.Window(references, stage)) / w.engine.TimeScale).Round(time.Millisecond)
 		}
 	}
-	model := w.setReferences(references)
-	w.update(func(r *report.Hunt) { r.ReferenceSeconds = seconds(took / (firstReferences - 1)) })
+	model = w.setReferences(references)
+	w.update(func(r *report.Hunt) { r.ReferenceSeconds = seconds(took) })
 	if masked := model.Masked(); len(masked) > 0 {
 		w.status("masked, since they differ between fault-free runs:\n  %s", strings.Join(masked, "\n  "))
 	} else {
 		w.status("masked: nothing, since the fault-free runs agree")
 	}
-	if err := w.inspectReference(ctx, model, references[0]); err != nil {
+	// What a restart changes is slow to look into, and keeps no plan from being judged.
+	if symptoms := model.Inspect(references[0]); len(symptoms) > 0 && symptoms.Lead().Oracle == oracle.RestartChanges {
+		w.status("to be looked into after the plans: %s", w.short(symptoms.Lead().Text))
+	} else if err := w.confirmFaultFree(ctx, references[0], symptoms); err != nil {
 		return "", err
 	}
 	if !model.Comparable() {
@@ -84,25 +88,30 @@ func (w *worker) brokenReference(ctx context.Context, result outcome) (whyNot st
 		why = result.symptoms[0].Text
 	}
 	if len(result.run.Stages) > 1 {
-		err = w.inspectReference(ctx, oracle.Learn([]oracle.Run{result.run}), result.run)
+		err = w.confirmFaultFree(ctx, result.run, oracle.Learn([]oracle.Run{result.run}).Inspect(result.run))
 	}
 	return "the workload does not go through even without a fault: " + why, err
 }
 
-// inspectReference puts to the test whatever is wrong without a fault.
-func (w *worker) inspectReference(ctx context.Context, model *oracle.Model, run oracle.Run) error {
-	symptoms := model.Inspect(run)
-	if len(symptoms) > 0 && symptoms.Lead().Oracle == oracle.RestartChanges {
-		// A timer of the subject's own may do the same as a restart.
-		w.status("  %s; waiting to see if it does so by itself", w.short(symptoms.Lead().Text))
-		linger := map[int]time.Duration{w.workload.steps(): time.Duration(float64(replayPatience) * w.engine.TimeScale)}
-		patient, _, err := w.play(ctx, play{script: w.script(nil), restart: true, linger: linger})
-		if err != nil || patient.run.Restart == nil {
-			return err
-		}
-		run = patient.run
-		symptoms = w.setReferences(append(slices.Clip(model.References), run)).Inspect(run)
+// inspectRestart looks into what a restart has changed in the first reference, if anything.
+func (w *worker) inspectRestart(ctx context.Context) error {
+	model := w.currentModel()
+	symptoms := model.Inspect(model.References[0])
+	if len(symptoms) == 0 || symptoms.Lead().Oracle != oracle.RestartChanges {
+		return nil
 	}
+	// A timer of the subject's own may do the same as a restart.
+	w.status("%s; waiting to see if it does so by itself", w.short(symptoms.Lead().Text))
+	linger := map[int]time.Duration{w.workload.steps(): time.Duration(float64(replayPatience) * w.engine.TimeScale)}
+	patient, _, err := w.play(ctx, play{script: w.script(nil), restart: true, linger: linger})
+	if err != nil || patient.run.Restart == nil {
+		return err
+	}
+	return w.confirmFaultFree(ctx, patient.run, model.Inspect(patient.run))
+}
+
+// confirmFaultFree puts to the test whatever is wrong without a fault.
+func (w *worker) confirmFaultFree(ctx context.Context, run oracle.Run, symptoms oracle.Symptoms) error {
 	if len(symptoms) == 0 {
 		return nil
 	}

@@ -28,6 +28,8 @@ type play struct {
 	script
 	// model judges a run with a fault. It is nil for a reference.
 	model *oracle.Model
+	// earlier, if set, is what the references before this one had in common.
+	earlier *oracle.Model
 	// familiar says that symptoms need not be waited out, as they have been before.
 	familiar func(oracle.Symptoms) bool
 	// restart asks for a restart of the subjects once they are quiet at the end.
@@ -204,16 +206,23 @@ func (p *player) settleReference(i int) error {
 		if i == p.steps() && p.survey {
 			symptoms = oracle.Learn([]oracle.Run{p.run}).Inspect(p.run)
 		}
-		if len(symptoms) == 0 && quiet || len(symptoms) > 0 && symptoms[0].Final() || time.Now().After(deadline) {
+		if len(symptoms) == 0 && quiet && !p.mayBeEarly() || len(symptoms) > 0 && symptoms[0].Final() || time.Now().After(deadline) {
 			if p.symptoms = restless; !quiet && p.unmet == "" {
 				p.unmet = "the subject does not come to rest after " + phaseOf(i)
 			}
 			return nil
 		}
-		if err := p.pause(time.Second); err != nil {
+		if err := p.pause(500 * time.Millisecond); err != nil {
 			return err
 		}
 	}
+}
+
+// mayBeEarly keeps a pause of the subject, or of this machine, from ending a stage of a
+// reference too soon. All that was left undone would be masked.
+func (p *player) mayBeEarly() bool {
+	_, silence := p.recorder.soFar()
+	return p.earlier != nil && silence < p.scaled(firstWindow) && len(p.earlier.Judge(p.run)) > 0
 }
 
 func (p *player) pause(length time.Duration) error {

@@ -39,7 +39,10 @@ func (h *Hunt) search(ctx context.Context) error {
 			return w.tryPlans(ctx, plans, &next)
 		})
 	}
-	return workers.Wait()
+	if err := workers.Wait(); err != nil || ctx.Err() != nil || h.hasEnough() {
+		return err
+	}
+	return first.inspectRestart(ctx)
 }
 
 // derive returns the plans of this shard, and lists them as untried.

@@ -48,11 +48,7 @@ func (m *Model) differences(run Run, counts Symptoms) (all Symptoms) {
 			all = append(all, c.number(counts.Has(createsKey+id.resource)))
 			continue
 		}
-		for _, path := range pathsOf(c.got, c.want) {
-			if text := path.String(); !maps.Equal(c.got.at(text), c.want.at(text)) && !m.masks(id.resource, path) {
-				all = append(all, c.field(path))
-			}
-		}
+		all = append(all, c.fields(m)...)
 		if behind := func(o Object) bool { return o.Behind }; slices.ContainsFunc(c.got.objects, behind) && !slices.ContainsFunc(c.want.objects, behind) {
 			all = append(all, c.stale())
 		}
@@ -123,13 +119,44 @@ func (c comparison) stuck(o Object) string {
 	return fmt.Sprintf("%s is being deleted, and keeps the finalizer %s", c.state.describe(o, 0), strings.Join(o.Finalizers, ", "))
 }
 
+// fields reports the paths whose values differ. Of a part that only one side has, it reports one.
+func (c comparison) fields(m *Model) (all Symptoms) {
+	for _, path := range pathsOf(c.got, c.want) {
+		if text := path.String(); maps.Equal(c.got.at(text), c.want.at(text)) || m.masks(c.id.resource, path) {
+			continue
+		}
+		s := c.field(path)
+		if part, missing := c.onesided(path); part != nil && s.Check != nil && s.Oracle == EndState {
+			s.Key, s.Text = "field "+c.id.resource+" "+part.String(), fmt.Sprintf("%s of %s is set, and is empty in a fault-free run", part, c.subject())
+			if missing {
+				s.Text = fmt.Sprintf("%s of %s is empty, and is set in a fault-free run", part, c.subject())
+			}
+			if all.Has(s.Key) {
+				continue
+			}
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+// onesided returns the largest struct or list of structs on a path that only one side has, if any.
+func (c comparison) onesided(path fieldpath.Path) (part fieldpath.Path, missing bool) {
+	for end := 2; end < len(path) && !(end == len(path)-1 && path[end].Items); end++ {
+		if got, want := c.got.hasUnder(path[:end]), c.want.hasUnder(path[:end]); got != want {
+			return path[:end], want
+		}
+	}
+	return nil, false
+}
+
 // field reports a path whose values differ.
 func (c comparison) field(path fieldpath.Path) Symptom {
 	text := path.String()
 	got, want := c.got.at(text), c.want.at(text)
 	s := Symptom{
 		Oracle: EndState, rank: rankField, Key: "field " + c.id.resource + " " + text,
-		Text: fmt.Sprintf("%s of %s is %s, where a fault-free run has %s", text, c.subject(), formatValues(got), formatValues(want)),
+		Text: fmt.Sprintf("%s of %s has %s, where a fault-free run has %s", text, c.subject(), formatValues(got), formatValues(want)),
 	}
 	if !path.Expressible() {
 		return s

@@ -69,7 +69,7 @@ func stableNames(references []Run) map[string]bool {
 				runs[name]++
 			}
 			// The name of an object without an owner is the workload's choice, whatever it looks like.
-			stable[name] = runs[name] == len(references) && (o.OwnerUID == "" && o.Fields != nil || !counter.MatchString(name)) || stable[name]
+			stable[name] = runs[name] == len(references) && (o.OwnerUID == "" && o.Fields != nil || !HasClock(name)) || stable[name]
 		}
 	}
 	return stable

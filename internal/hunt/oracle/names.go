@@ -14,9 +14,11 @@ var (
 	word    = regexp.MustCompile(`[A-Za-z0-9][A-Za-z0-9-]*`)
 	uid     = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 	address = regexp.MustCompile(`\b\d{1,3}(\.\d{1,3}){3}\b`)
-	// counter is a clock in a name, which runs that follow each other closely may share.
-	counter = regexp.MustCompile(`(^|-)\d{8,}(-|$)`)
+	clock   = regexp.MustCompile(`(^|-)\d{8,}(-|$)`)
 )
+
+// HasClock says whether a name may hold the time, which runs that follow each other closely can share.
+func HasClock(name string) bool { return clock.MatchString(name) }
 
 // known returns every object that a run has shown up to a stage, latest first.
 func known(run Run, stage int) (objects []Object) {

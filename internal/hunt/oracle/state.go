@@ -42,6 +42,15 @@ func (g *group) at(path string) map[any]int {
 	return g.values[path].counts
 }
 
+func (g *group) hasUnder(part fieldpath.Path) bool {
+	for _, v := range g.values {
+		if len(v.path) >= len(part) && slices.Equal(v.path[:len(part)], part) {
+			return true
+		}
+	}
+	return false
+}
+
 // state is a cluster at the end of a stage, with nothing random left in it that has a meaning.
 type state struct {
 	*names

@@ -58,6 +58,7 @@ func changesOf(e apitrace.Entry, namespace string) []change {
 	for sign, fields := range map[int][]fieldpath.Field{1: e.Added, -1: e.Removed} {
 		for _, f := range fields {
 			text, isText := f.Value.(string)
+			f.Path = anyName(f.Path)
 			path := f.Path.String()
 			if !f.Path.Expressible() || strings.Contains(path, namespace) || f.Path.Under("status", "observedGeneration") {
 				continue
@@ -66,7 +67,7 @@ func changesOf(e apitrace.Entry, namespace string) []change {
 				gained[path], paths[path] = gained[path]+sign, f.Path
 			}
 			switch c := (change{f, sign < 0}); {
-			case fieldpath.IsSymbolic(text) || strings.Contains(text, namespace) || len(text) > 60:
+			case fieldpath.IsSymbolic(text) || strings.Contains(text, namespace) || len(text) > 60 || oracle.HasClock(text):
 			case c.lost:
 				removals = append(removals, c)
 			case isText:
@@ -82,6 +83,17 @@ func changesOf(e apitrace.Entry, namespace string) []change {
 		}
 	}
 	return slices.Concat(exact, texts, removals, []change{{}})
+}
+
+// anyName widens a path to all items of a list, where it picks one by a name that may be generated.
+func anyName(path fieldpath.Path) fieldpath.Path {
+	path = slices.Clone(path)
+	for i, step := range path {
+		if step.By == "name" {
+			path[i] = fieldpath.Step{Items: true}
+		}
+	}
+	return path
 }
 
 // matchesOf calls visit for each entry that a fault would count, with the triggers

@@ -13,8 +13,8 @@ const Format = 1
 type Hunt struct {
 	Format int    `json:"format"`
 	Plans  Counts `json:"plans"`
-	// ReferenceSeconds is what a fault-free run takes, and PlanSeconds what a plan without
-	// a long hold takes that finds nothing. Both are means, and include undoing the run before.
+	// ReferenceSeconds is what a fault-free run takes, and PlanSeconds the mean of the plans
+	// that pass and have no long hold. Both include undoing the run before.
 	ReferenceSeconds float64 `json:"referenceSeconds"`
 	PlanSeconds      float64 `json:"planSeconds"`
 	Seconds          float64 `json:"seconds"`

@@ -3,6 +3,7 @@ package fieldpath
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Expressible says whether CEL can follow the path in another run.
@@ -31,8 +32,12 @@ func (f Field) CountWhere(list, test string, args ...any) string {
 		if item != "x" {
 			item += ".orValue([])"
 		}
-		list, item = fmt.Sprintf("%s.map(x, %s).flatten()", list, item), "x"
-		if s.By != "" {
+		if only := strings.Trim(list, "[]"); only != list && identifier.MatchString(only) {
+			list = only + item[1:]
+		} else {
+			list = fmt.Sprintf("%s.map(x, %s).flatten()", list, item)
+		}
+		if item = "x"; s.By != "" {
 			list += fmt.Sprintf(`.filter(x, x.?%s.orValue("") == %q)`, s.By, s.Key)
 		}
 	}

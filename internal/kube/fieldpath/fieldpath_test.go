@@ -59,7 +59,7 @@ func TestCELCountsWhatFlattenLists(t *testing.T) {
 					want++
 				}
 			}
-			text := fmt.Sprintf("%s == %d", f.Count("[object, oldObject]"), want)
+			text := fmt.Sprintf("%s == %d && %s + %s == %[2]d", f.Count("[object, oldObject]"), want, f.Count("[object]"), f.Count("[oldObject]"))
 			expression, err := judge.CEL{Text: text}.Compile()
 			if err != nil {
 				t.Fatalf("seed %d: %s: %v", seed, text, err)

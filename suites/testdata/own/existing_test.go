@@ -1,7 +1,9 @@
 package chaos_test
 
 import (
+	"os"
 	"testing"
+	"time"
 
 	"github.com/onsi/ginkgo/v2"
 
@@ -18,4 +20,10 @@ func TestExistingSuite(t *testing.T) {
 		suites.Register(suites.Suite{Name: "chaos", Scenarios: []string{"./scenarios"}, Steps: scenarios.Steps{"emptyConfig": &EmptyConfig{}}})
 	})
 	ginkgo.RunSpecs(t, "platform")
+}
+
+// TestHunt hunts with the workload that HUNT names.
+func TestHunt(t *testing.T) {
+	suites.RegisterHunt(suites.Hunt{Workload: os.Getenv("HUNT"), Budget: time.Millisecond})
+	ginkgo.RunSpecs(t, "hunt")
 }

@@ -45,7 +45,7 @@ func FullType(typ string) (string, error) {
 		}
 		short = append(short, path.Base(full))
 	}
-	return "", fmt.Errorf("unknown Azure type %q; write one of %s, or its full name", typ, strings.Join(short, ", "))
+	return "", fmt.Errorf("relapse cannot list the Azure type %q; it lists only %s", typ, strings.Join(short, ", "))
 }
 
 // List returns the cluster's resources of one type, as ARM shapes them: the

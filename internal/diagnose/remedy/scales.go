@@ -85,7 +85,7 @@ func (r Scales) judge(ctx context.Context, pool agentpool.Pool) (has int, why st
 	case has > pool.Count:
 		why = fmt.Sprintf("it has %d machines and a count of %d, as after a failed upgrade or scale-down", has, pool.Count)
 	case pool.Autoscaled:
-		why = "the autoscaler sets its count"
+		why = "it has enableAutoScaling set, and AKS refuses to scale such a pool by hand"
 	case has == 0 && pool.System:
 		why = "no machine of it was found, and a system pool needs one"
 	case has > 0 && len(nodes) == 0:

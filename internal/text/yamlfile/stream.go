@@ -7,6 +7,7 @@ import (
 	"iter"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -29,7 +30,7 @@ func Documents(text []byte) iter.Seq2[*yaml.Node, *SyntaxError] {
 			if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 				return
 			} else if err != nil {
-				yield(nil, explain(err))
+				yield(nil, explain(err, text))
 				return
 			}
 			if len(doc.Content) > 0 && !yield(doc.Content[0], nil) {
@@ -42,12 +43,26 @@ func Documents(text []byte) iter.Seq2[*yaml.Node, *SyntaxError] {
 // The parser's errors have no type, so the line is read from the text.
 var parserError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
-func explain(err error) *SyntaxError {
+func explain(err error, text []byte) *SyntaxError {
 	m := parserError.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(m[1])
 	if m[2] == "found character that cannot start any token" {
 		// The parser leaves the number out on the first line.
 		return &SyntaxError{max(line, 1), "a tab, @, % or ` cannot start a value; indent with spaces, or use quotes"}
 	}
+	if strings.Contains(m[2], "expected ',' or") {
+		// The parser's line is at or before the start of the braces.
+		number := 0
+		for source := range bytes.Lines(text) {
+			if number++; number >= line && number <= line+10 && unquotedOptional.Match(quoted.ReplaceAll(source, nil)) {
+				return &SyntaxError{number, "inside { } or [ ], YAML reads the ? of .? as its own syntax; put the expression in quotes"}
+			}
+		}
+	}
 	return &SyntaxError{line, m[2]}
 }
+
+var (
+	quoted           = regexp.MustCompile(`"[^"]*"|'[^']*'`)
+	unquotedOptional = regexp.MustCompile(`[{\[].*\.\?|\.\?.*[,}\]]\s*$`)
+)

@@ -114,3 +114,15 @@ func TestRewrittenTextStaysText(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOptionalFieldInBracesAsksForQuotes(t *testing.T) {
+	for text, want := range map[string]string{
+		"name: a\nfree: {each: object.?spec.hasValue()}\n":           "f.yaml:2: not valid YAML: inside { } or [ ]",
+		"name: a\nfree: {\n  a: b,\n  each: object.?spec == 1,\n}\n": "f.yaml:4: not valid YAML: inside { } or [ ]",
+		"name: a\nfree: {each: 'object.?spec' b: c}\n":               "expected ','",
+	} {
+		if _, err := read(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}

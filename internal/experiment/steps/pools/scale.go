@@ -31,7 +31,7 @@ func (s *ScalePool) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 		return nil, err
 	}
 	if before.Autoscaled {
-		return nil, fmt.Errorf("the autoscaler sets the count of pool %s, so it cannot be scaled by hand", s.Name)
+		return nil, fmt.Errorf("pool %s has enableAutoScaling set, and AKS refuses to scale such a pool by hand; turn the setting off first", s.Name)
 	}
 	after, err := s.around(ctx, arm, pools, before, func() error {
 		return pools.Set(ctx, before.Name, map[string]any{"count": s.Count})

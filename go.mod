@@ -15,6 +15,7 @@ require (
 	github.com/google/go-cmp v0.7.0
 	github.com/google/shlex v0.0.0-20191202100458-e7afc7fbc510
 	github.com/google/uuid v1.6.0
+	github.com/hashicorp/terraform-json v0.29.0
 	github.com/onsi/ginkgo/v2 v2.34.0
 	github.com/onsi/gomega v1.44.0
 	github.com/rogpeppe/go-internal v1.16.0
@@ -35,7 +36,12 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-require github.com/vladimirvivien/gexe v0.5.0 // indirect
+require (
+	github.com/apparentlymart/go-textseg/v15 v15.0.0 // indirect
+	github.com/hashicorp/go-version v1.9.0 // indirect
+	github.com/vladimirvivien/gexe v0.5.0 // indirect
+	github.com/zclconf/go-cty v1.16.4 // indirect
+)
 
 require (
 	al.essio.dev/pkg/shellescape v1.5.1

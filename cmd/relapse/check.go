@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,9 +20,10 @@ import (
 
 func checkCommand() *cobra.Command {
 	var (
-		live   liveFlags
-		strict bool
-		output string
+		live       liveFlags
+		strict     bool
+		output     string
+		parameters []string
 	)
 	formats := map[string]func(audit.Report, io.Writer) error{
 		"text": audit.Report.WriteText, "json": audit.Report.WriteJSON,
@@ -31,8 +34,9 @@ func checkCommand() *cobra.Command {
 		Short: "Check your own files or cluster for the causes of the catalog's incidents",
 		Long: `Check your own files or cluster for the causes of the catalog's incidents.
 
-It reads manifests, the output of kubectl get and kubectl describe node, the
-output of az, ARM bodies and ARM templates, and joins what it finds across them.
+It reads manifests, the output of kubectl get, kubectl describe node and az, ARM
+templates and what-if results, and Terraform plans and states as JSON, and joins
+what it finds across them.
 With --context it reads a live cluster, and Azure where --cluster names it, and
 changes nothing. It lists what it could not check, and the input it would need.
 
@@ -40,6 +44,8 @@ Exit codes: 0 no findings or only warnings, 1 a finding of severity error,
 2 unreadable input, 3 input with nothing that any rule can check.`,
 		Example: `  helm template my-chart | relapse check -
   relapse check nodes.json pools.json
+  terraform show -json tfplan | relapse check -
+  relapse check main.json vnet.json --parameter prefix=prod
   relapse check --context prod --subscription ID --resource-group prod --cluster prod`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			write, known := formats[output]
@@ -51,7 +57,16 @@ Exit codes: 0 no findings or only warnings, 1 a finding of severity error,
 			case live.context == "" && (live.namesAzure() || live.kubeconfig != ""):
 				return errors.New("the flags that name a cluster need --context; to check files against Azure, add the output of az to them")
 			}
-			var inv inventory.Inventory
+			inv := inventory.Inventory{Parameters: map[string]string{}}
+			for _, parameter := range parameters {
+				name, value, ok := strings.Cut(parameter, "=")
+				if !ok || name == "" {
+					return errors.New("--parameter takes NAME=VALUE; give a parameter file as an argument, like any other file")
+				}
+				// ARM ignores the case of names, and the last value wins.
+				maps.DeleteFunc(inv.Parameters, func(given, _ string) bool { return strings.EqualFold(given, name) })
+				inv.Parameters[name] = value
+			}
 			unreadable := inv.Load(cmd.Context(), paths, cmd.InOrStdin())
 			if live.context != "" {
 				if err := collect(cmd.Context(), &live, &inv); err != nil {
@@ -74,6 +89,7 @@ Exit codes: 0 no findings or only warnings, 1 a finding of severity error,
 	}
 	live.register(cmd)
 	cmd.Flags().BoolVar(&strict, "strict", false, "exit 1 on a warning, or on anything that was not checked")
+	cmd.Flags().StringArrayVar(&parameters, "parameter", nil, "`NAME=VALUE` for a parameter of the ARM templates, as az deployment takes it; repeatable")
 	cmd.Flags().StringVarP(&output, "output", "o", "text", "`FORMAT`: text, json or junit")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "junit"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd

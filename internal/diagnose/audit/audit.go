@@ -1,4 +1,4 @@
-// Package audit applies the eight rules of relapse check to an inventory. It turns
+// Package audit applies the rules of relapse check to an inventory. It turns
 // what the detectors found, and what they could not check, into a report with a fix
 // for each entry.
 package audit
@@ -26,12 +26,16 @@ const (
 	SubnetDropped       Rule = "subnet-dropped"
 	StartupTaint        Rule = "startup-taint"
 	BootstrapToleration Rule = "bootstrap-toleration"
+	StuckDisk           Rule = "stuck-disk"
+	SubnetStripped      Rule = "subnet-stripped"
+	WebhookDeadlock     Rule = "webhook-deadlock"
 )
 
 // Input is reported in place of a rule when unused input could have affected any rule.
 const Input Rule = "input"
 
-// Scenario names the catalog scenario that reproduces what the rule finds.
+// Scenario names the catalog scenario that reproduces what the rule finds. A kind of
+// finding that has a scenario of its own names that one instead.
 func (r Rule) Scenario() string {
 	return map[Rule]string{
 		PoolNodeDrift:       "nodes-missing-pool-labels",
@@ -42,6 +46,7 @@ func (r Rule) Scenario() string {
 		SubnetDropped:       "network-scale-drops-subnets",
 		StartupTaint:        "nodes-cilium-startup-taint",
 		BootstrapToleration: "nodes-bootstrap-tolerations",
+		SubnetStripped:      "network-apply-drops-route-table",
 	}[r]
 }
 
@@ -89,6 +94,10 @@ type Report struct {
 	// Judged counts, by rule, the objects on which it reached a verdict.
 	Judged map[Rule]int `json:"judged"`
 	Files  Files        `json:"files"`
+
+	// selfConsistent says that a template drops none of its own subnets. That is a verdict
+	// on the input, although the network is not judged without its present state.
+	selfConsistent bool
 }
 
 // Files counts the input's files by what became of them.
@@ -123,6 +132,7 @@ func Run(inv *inventory.Inventory, unreadable []inventory.Unreadable) Report {
 	a.failedScales()
 	a.startupTaints()
 	a.tolerations()
+	a.deadlocks()
 
 	// The same object may come in twice, as from az aks show and az aks nodepool list.
 	r := a.report
@@ -173,7 +183,7 @@ func (r Report) hasVerdict() bool {
 			return true
 		}
 	}
-	return len(r.Findings) > 0
+	return len(r.Findings) > 0 || r.selfConsistent
 }
 
 func (r Report) count(severity Severity) int {
@@ -194,8 +204,10 @@ type auditor struct {
 func (a *auditor) judged(rule Rule) { a.report.Judged[rule]++ }
 
 func (a *auditor) find(rule Rule, severity Severity, at hazards.Source, object, message, fix string) {
-	a.report.Findings = append(a.report.Findings, Finding{rule, severity, object, message, fix, rule.Scenario(), Place(at)})
+	a.add(Finding{rule, severity, object, message, fix, rule.Scenario(), Place(at)})
 }
+
+func (a *auditor) add(f Finding) { a.report.Findings = append(a.report.Findings, f) }
 
 func (a *auditor) skip(rule Rule, at hazards.Source, object, reason, supply string) {
 	a.report.NotChecked = append(a.report.NotChecked, Unchecked{rule, object, reason, supply, Place(at)})
@@ -209,6 +221,7 @@ func (a *auditor) gaps() {
 		hazards.MachineSet: CAPISelector, hazards.MachineDeployment: CAPISelector, "Cluster": CAPISelector,
 		"MutatingWebhookConfiguration": StartupTaint, "ModRule": StartupTaint,
 		inventory.Networks: SubnetDropped, "Version": AffectedVersion, inventory.Manifests: Input,
+		"Namespace": WebhookDeadlock, inventory.NodePools: PoolNodeDrift, string(hazards.FromCAPZ): PoolNodeDrift,
 	}
 	for _, gap := range a.Gaps {
 		a.skip(cmp.Or(needs[gap.Kind], BootstrapToleration), gap.Source, gap.Kind, gap.Why, gap.Supply)

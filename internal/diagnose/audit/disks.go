@@ -9,7 +9,7 @@ import (
 	"github.com/relapse/relapse/internal/diagnose/hazards"
 )
 
-const supplyInstances = "az vmss list-instances -o json; with --context, --subscription, --resource-group and --cluster"
+const supplyInstances = "az vmss list-instances -o json, or az vm list -o json for plain VMs; with --context, --subscription, --resource-group and --cluster"
 
 func (a *auditor) disks() {
 	storage := a.Storage()
@@ -20,25 +20,38 @@ func (a *auditor) disks() {
 			open.add(missingInput{d.Why, d.Supply}, at, d.Disk.Name)
 			continue
 		}
-		a.judged(OrphanDisk)
+		if !d.Disk.ToBeDetached { // stuckDisks reports those
+			a.judged(OrphanDisk)
+		}
 		if d.Verdict == hazards.Orphaned {
 			a.orphan(d, at, storage.Listed.Volumes)
 		}
 	}
 	a.skipAll(OrphanDisk, "disk", open)
+	a.stuckDisks(storage, a.machines())
+}
 
-	seen := map[string]bool{}
+// machines reports the nodes whose disks in Azure are unknown, and returns their names in lower case.
+func (a *auditor) machines() map[string]bool {
+	var unseen groups[missingInput]
+	listed := map[string]bool{}
 	for _, instance := range a.Instances {
-		if seen[instance.NodeName] = true; len(instance.Disks) == 0 {
+		if instance.DisksUnknown {
+			listed[instance.NodeName] = true
+			unseen.add(missingInput{"the data disks of its machine are not in the input", "the output of az without --query"}, instance.Source, instance.NodeName)
+		} else if len(instance.Disks) == 0 {
 			a.judged(OrphanDisk)
 		}
 	}
-	// Report missing instances only if the input mentions disks at all.
-	var unseen groups[missingInput]
+	// Report missing machines only if the input mentions disks at all.
 	hasDisks := len(a.Instances) > 0 || slices.ContainsFunc(a.Volumes, func(v hazards.Volume) bool { return v.DiskID != "" })
+	machines := hazards.IndexMachines(a.Instances)
 	for _, n := range a.Nodes {
-		if _, onScaleSet := n.VM(); onScaleSet && !seen[strings.ToLower(n.Name)] && (hasDisks || len(n.VolumesAttached) > 0) {
-			unseen.add(missingInput{"its scale set instance is not in the input, so what Azure has attached is unknown", supplyInstances}, n.Source, n.Name)
+		_, onScaleSet := n.VM()
+		onAKS := onScaleSet || n.OnPlainVM() && (n.PoolName() != "" || n.KarpenterPool() != "")
+		if (hasDisks && (onScaleSet || n.OnPlainVM()) || onAKS && len(n.VolumesAttached) > 0) && len(machines.Of(n)) == 0 {
+			listed[strings.ToLower(n.Name)] = true
+			unseen.add(missingInput{"its machine is not in the input, so what Azure has attached is unknown", supplyInstances}, n.Source, n.Name)
 		}
 	}
 	a.skipAll(OrphanDisk, "Node", unseen)
@@ -46,6 +59,7 @@ func (a *auditor) disks() {
 		a.skip(OrphanDisk, hazards.Source{}, "PersistentVolumes", "a volume alone does not say where its disk is attached",
 			"az vmss list-instances -o json, and kubectl get nodes,volumeattachments -o json")
 	}
+	return listed
 }
 
 func (a *auditor) orphan(d hazards.AttachedDisk, at hazards.Source, volumesListed bool) {
@@ -54,7 +68,10 @@ func (a *auditor) orphan(d hazards.AttachedDisk, at hazards.Source, volumesListe
 		owner = " of PersistentVolume " + d.Volume
 	}
 	fix := "Run relapse repair, which cordons the node, checks again and detaches the disk."
-	if d.Volume == "" && volumesListed || slices.Contains(d.Unsafe, hazards.SharedDisk) {
+	if d.Instance.PlainVM != "" {
+		fix = fmt.Sprintf("relapse repair does not detach disks from plain VMs. Cordon the node, make sure that nothing uses the disk, "+
+			"then run: az vm disk detach --resource-group %s --vm-name %s --name %s", cmp.Or(d.Instance.ResourceGroup, "GROUP"), d.Instance.PlainVM, d.Disk.Name)
+	} else if d.Volume == "" && volumesListed || slices.Contains(d.Unsafe, hazards.SharedDisk) {
 		fix = fmt.Sprintf("relapse repair does not detach a disk that is shared or that no PersistentVolume owns. Cordon the node, make sure that nothing uses the disk, "+
 			"then run: az vmss disk detach --resource-group %s --vmss-name %s --instance-id %s --lun %d",
 			cmp.Or(d.Instance.ResourceGroup, "GROUP"), d.Instance.ScaleSet, d.Instance.InstanceID, d.Disk.LUN)

@@ -71,8 +71,10 @@ func (r Report) summary() string {
 		for _, rule := range slices.Sorted(maps.Keys(r.Judged)) {
 			judged = append(judged, fmt.Sprintf("%s %d", rule, r.Judged[rule]))
 		}
-		text = fmt.Sprintf("%s, %s, %d not checked. Judged: %s", plaintext.Count(r.count(Error), "error"), plaintext.Count(r.count(Warning), "warning"),
-			len(r.NotChecked), strings.Join(judged, ", "))
+		text = fmt.Sprintf("%s, %s, %d not checked", plaintext.Count(r.count(Error), "error"), plaintext.Count(r.count(Warning), "warning"), len(r.NotChecked))
+		if len(judged) > 0 {
+			text += ". Judged: " + strings.Join(judged, ", ")
+		}
 	}
 	if r.Files != (Files{}) {
 		text += fmt.Sprintf(". Files: %d read, %d passed over", r.Files.Read, r.Files.PassedOver)

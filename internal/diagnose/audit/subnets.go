@@ -14,7 +14,7 @@ import (
 
 const (
 	supplyNetwork    = "az network vnet show -o json"
-	supplyParameters = "the deployment's parameter file"
+	supplyParameters = "the deployment's parameter file, or --parameter NAME=VALUE"
 	keepSubnet       = "Add it to the network's subnets. Or leave that list out, at API version " + hazards.KeepsOmittedSince + " or later, and write each subnet as a resource of its own."
 )
 
@@ -25,18 +25,29 @@ func (a *auditor) subnets() {
 	for _, at := range a.UnusedParameters() {
 		a.skip(SubnetDropped, at, "parameter file", "no template in the input declares every parameter that it gives, so its values were not used", "its template, or the file without the extra parameters")
 	}
-	written := map[string]bool{}
+	for _, name := range a.UndeclaredParameters() {
+		a.skip(SubnetDropped, hazards.Source{}, "--parameter "+name, "no template in the input declares it, so its value was not used", "its template, or the parameter's right name")
+	}
+	written, live := map[string]bool{}, a.indexSubnets()
+	for _, c := range a.NetworkChanges {
+		written[strings.ToLower(c.Before.Name)] = true
+		a.change(c)
+	}
 	for i, d := range deployments {
-		for _, line := range d.Clusters {
-			a.skip(StartupTaint, hazards.Source{File: d.File, Line: line}, "AKS resource in a template", "the taints and versions in a template are not judged", "az aks show -o json, once it is deployed")
+		for _, at := range d.Clusters {
+			a.skip(StartupTaint, at, "AKS resource in a template", "the taints and versions in a template are not judged", "az aks show -o json, once it is deployed")
 		}
-		for _, line := range d.Links {
-			a.skip(SubnetDropped, hazards.Source{File: d.File, Line: line}, "linked template", "what it deploys is in another file", "that file")
+		for _, at := range d.Links {
+			a.skip(SubnetDropped, at, "linked template", "what it deploys is in another file", "that file, and its parameters in the template if it links to those too")
 		}
 		for _, put := range d.Puts {
 			written[strings.ToLower(put.Network)] = true
 			a.put(put, i, deployments)
 		}
+		for _, child := range d.Subnets {
+			written[strings.ToLower(child.Network)] = true
+		}
+		a.associations(d, live)
 	}
 	// If the input has a cluster, its network was supplied for failedScales and needs no template.
 	for _, n := range a.Networks {
@@ -50,7 +61,7 @@ func (a *auditor) subnets() {
 // PUT with its own template, then with the existing network or, if that is not in the
 // input, with the subnets that other templates create.
 func (a *auditor) put(put aztemplate.Put, own int, deployments []aztemplate.Deployment) {
-	at, name := hazards.Source{File: deployments[own].File, Line: put.Line}, "virtual network "+put.Network
+	at, name := put.Source, "virtual network "+put.Network
 	switch {
 	case put.Omitted && !apiDate.MatchString(put.APIVersion):
 		a.skip(SubnetDropped, at, name, "it lists no subnets, and whether that deletes them depends on its API version, "+cmp.Or(put.APIVersion, "which is missing"), supplyParameters)
@@ -69,9 +80,7 @@ func (a *auditor) put(put aztemplate.Put, own int, deployments []aztemplate.Depl
 		}
 	}
 	states := slices.DeleteFunc(slices.Clone(a.Networks), func(n hazards.Network) bool {
-		group := hazards.Segment(n.ID, "resourceGroups")
-		elsewhere := group != "" && put.ResourceGroup != "" && !aztemplate.IsUnresolved(put.ResourceGroup) && !strings.EqualFold(group, put.ResourceGroup)
-		return elsewhere || !strings.EqualFold(n.Name, put.Network)
+		return inOtherGroup(n.ID, put.ResourceGroup) || !strings.EqualFold(n.Name, put.Network)
 	})
 	if slices.ContainsFunc(states, func(n hazards.Network) bool {
 		return n.ID != "" && states[0].ID != "" && !strings.EqualFold(n.ID, states[0].ID)
@@ -84,6 +93,11 @@ func (a *auditor) put(put aztemplate.Put, own int, deployments []aztemplate.Depl
 			addKnown(s, "which exists")
 		}
 	}
+	for _, lone := range a.LoneSubnets {
+		if strings.EqualFold(lone.Name, put.Network) && !inOtherGroup(lone.ID, put.ResourceGroup) && (len(states) == 0 || states[0].ID == "" || strings.EqualFold(lone.ID, states[0].ID)) {
+			addKnown(lone.Subnets[0], "which exists")
+		}
+	}
 	for _, child := range deployments[own].Subnets {
 		if strings.EqualFold(child.Network, put.Network) && (child.Condition == "" || child.Condition == put.Condition) {
 			addKnown(hazards.Subnet{Name: child.Name}, "which the template adds as a resource of its own, so that every later deployment first deletes it")
@@ -91,7 +105,7 @@ func (a *auditor) put(put aztemplate.Put, own int, deployments []aztemplate.Depl
 	}
 	for i, other := range deployments {
 		// Templates in different folders are as likely to be different environments.
-		beside := other.File != at.File && filepath.Dir(other.File) == filepath.Dir(at.File)
+		beside := other.File != deployments[own].File && filepath.Dir(other.File) == filepath.Dir(deployments[own].File)
 		if len(states) == 0 && beside && !aztemplate.IsUnresolved(put.Network) {
 			for _, subnet := range declaredBy(deployments[i], put) {
 				addKnown(hazards.Subnet{Name: subnet}, "which "+other.File+" creates")
@@ -118,11 +132,17 @@ func (a *auditor) put(put aztemplate.Put, own int, deployments []aztemplate.Depl
 		a.skip(SubnetDropped, at, name, "its name is not known before deployment, and it deletes any subnet that it does not list", supplyParameters+", and "+supplyNetwork)
 		return
 	default:
-		a.skip(SubnetDropped, at, name, "the network as it is now is not in the input, and the deployment deletes any subnet that it does not list", supplyNetwork)
+		supply := supplyNetwork
+		if put.Computed {
+			supply += "; if the deployment gives it another name, " + supplyParameters
+		}
+		a.skip(SubnetDropped, at, name, "the network as it is now is not in the input, and the deployment deletes any subnet that it does not list", supply)
+		a.report.selfConsistent = true
+		return
 	}
 	a.judged(SubnetDropped)
 	for _, s := range dropped {
-		a.find(SubnetDropped, Error, at, "subnet "+put.Network+"/"+s.Name, dropMessage(put, s, evidence[strings.ToLower(s.Name)]), keepSubnet)
+		a.find(SubnetDropped, Error, at, "subnet "+put.Network+"/"+s.Name, dropMessage(put.NetworkPut, s, evidence[strings.ToLower(s.Name)]), keepSubnet)
 	}
 }
 
@@ -154,7 +174,7 @@ func declaredBy(other aztemplate.Deployment, put aztemplate.Put) []string {
 	return slices.DeleteFunc(names, aztemplate.IsUnresolved)
 }
 
-func dropMessage(put aztemplate.Put, s hazards.Subnet, evidence string) string {
+func dropMessage(put hazards.NetworkPut, s hazards.Subnet, evidence string) string {
 	cause := "Its list of subnets leaves out"
 	if put.Omitted {
 		cause = "It has no list of subnets, which at API version " + put.APIVersion + " counts as an empty one. That leaves out"
@@ -181,7 +201,7 @@ func (a *auditor) failedScales() {
 			}
 		}
 		if !p.Failed() {
-			if len(a.Networks) > 0 {
+			if len(a.Networks) > 0 && p.ProvisioningState != "" {
 				a.judged(SubnetDropped)
 			}
 			continue

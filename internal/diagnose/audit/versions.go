@@ -13,7 +13,7 @@ import (
 // the input lacks it, the versions of pools and kubelets are used instead.
 func (a *auditor) versions() {
 	var onScaleSets, noProviderID groups[string]
-	scaleSets, elsewhere := len(a.Instances) > 0, 0
+	scaleSets, elsewhere := slices.ContainsFunc(a.Instances, func(i hazards.Instance) bool { return i.PlainVM == "" }), 0
 	for _, n := range a.Nodes {
 		_, onScaleSet := n.VM()
 		scaleSets = scaleSets || onScaleSet

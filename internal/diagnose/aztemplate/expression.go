@@ -11,8 +11,11 @@ import (
 // network and its subnet still match when both are named by one unresolved parameter.
 type object map[string]any
 
+// unresolvedSlash replaces a slash in an unresolved value, which must not split NETWORK/SUBNET.
+const unresolvedSlash = "∕"
+
 func unresolved(expression string) string {
-	return "«" + strings.NewReplacer("«", "", "»", "", "/", "∕").Replace(expression) + "»"
+	return "«" + strings.NewReplacer("«", "", "»", "", "/", unresolvedSlash).Replace(expression) + "»"
 }
 
 // IsUnresolved reports whether text depends on something that only a deployment knows.

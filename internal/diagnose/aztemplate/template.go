@@ -5,6 +5,7 @@ package aztemplate
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/relapse/relapse/internal/diagnose/document"
@@ -17,17 +18,21 @@ type Deployment struct {
 	Puts []Put
 	// Subnets are those written as resources of their own.
 	Subnets []Subnet
-	// Links are the lines of deployments whose template is somewhere else.
-	Links []int
-	// Clusters are the lines of AKS clusters and pools, which are not evaluated.
-	Clusters []int
+	// Links are the deployments whose template is not in the input.
+	Links []hazards.Source
+	// Linked are the files of the templates that it deploys through links.
+	Linked []string
+	// Clusters are the AKS clusters and pools, which are not evaluated.
+	Clusters []hazards.Source
 }
 
 // Put is a write of a whole network. Any of its strings may be unresolved.
 type Put struct {
 	hazards.NetworkPut
-	Line    int
+	hazards.Source
 	Network string
+	// Computed says that the network's name is an expression.
+	Computed bool
 	// ResourceGroup is empty unless the input names one.
 	ResourceGroup string
 	// Condition is the unresolved expression, if any, that decides whether the write happens.
@@ -36,7 +41,9 @@ type Put struct {
 
 // Subnet is a write of one subnet.
 type Subnet struct {
-	Network, Name, Condition string
+	hazards.Source
+	Network, Name, ResourceGroup, Condition string
+	Links                                   hazards.Links
 }
 
 // IsTemplate reports whether v is an ARM template.
@@ -70,19 +77,41 @@ func Fits(template, parameters document.Value) bool {
 	return true
 }
 
-// Evaluate reads a template. Parameters that the file, which may be absent,
-// does not give take their defaults.
-func Evaluate(template, parameters document.Value) Deployment {
-	var d Deployment
-	d.resources(newScope().nested(template, parameters.Get("parameters")), template.Get("resources"), parentContext{})
+// Template is a template and the file that holds it.
+type Template struct {
+	File string
+	document.Value
+}
+
+// Arguments is what a deployment is given besides its template. Each part may be absent.
+type Arguments struct {
+	// File is a parameter file. Values, as given on a command line, override it.
+	File   document.Value
+	Values map[string]string
+	// Library holds the templates that links may lead to.
+	Library Library
+}
+
+// Evaluate reads a template. Parameters that are not given take their defaults.
+func Evaluate(template Template, arguments Arguments) Deployment {
+	d := Deployment{File: template.File}
+	s := newScope().nested(template.Value, arguments.File.Get("parameters"))
+	s.override(arguments.Values)
+	d.resources(s, template.Get("resources"), parentContext{files: []string{template.File}, library: arguments.Library})
 	return d
 }
 
 // Body reads the body of a single PUT of a network.
 func Body(body document.Value, put Put) Deployment {
 	put.Line = body.Line()
-	put.Subnets, put.Omitted = newScope().subnets(body.Get("properties"))
-	return Deployment{Puts: []Put{put}}
+	newScope().subnets(body.Get("properties"), &put.NetworkPut)
+	return Deployment{File: put.File, Puts: []Put{put}}
+}
+
+// SubnetBody reads the body of a single PUT of a subnet.
+func SubnetBody(name string, body document.Value) (put hazards.NetworkPut) {
+	put.Add(name, links(newScope().evaluate(body.Get("properties"))))
+	return put
 }
 
 func newScope() *scope {
@@ -104,7 +133,16 @@ func (s *scope) nested(template, arguments document.Value) *scope {
 }
 
 // parentContext is what a resource inherits from its parent resources and deployments.
-type parentContext struct{ network, group, condition string }
+type parentContext struct {
+	network, group, condition string
+	// files are the templates on the way to the resource. The last one holds it.
+	files   []string
+	library Library
+}
+
+func (at parentContext) source(v document.Value) hazards.Source {
+	return hazards.Source{File: at.files[len(at.files)-1], Line: v.Line()}
+}
 
 const networkType = "microsoft.network/virtualnetworks"
 
@@ -155,61 +193,95 @@ func (d *Deployment) resource(s *scope, resource document.Value, at parentContex
 	case kind == networkType:
 		inherited.network = text(s.evaluate(name))
 		if deployed {
-			put := Put{Line: name.Line(), Network: inherited.network, ResourceGroup: at.group, Condition: at.condition}
+			put := Put{Source: at.source(name), Network: inherited.network, Computed: inherited.network != name.Text(), ResourceGroup: at.group, Condition: at.condition}
 			put.APIVersion = text(s.evaluate(resource.Get("apiVersion")))
-			put.Subnets, put.Omitted = s.subnets(properties)
+			s.subnets(properties, &put.NetworkPut)
 			d.Puts = append(d.Puts, put)
 		}
 		d.resources(s, resource.Get("resources"), inherited)
+	case kind == "microsoft.resources/deployments":
+		d.deployment(s, resource, at, deployed)
 	case !deployed:
 	case kind == networkType+"/subnets" || kind == "subnets" && at.network != "":
 		network, subnet, qualified := strings.Cut(text(s.evaluate(name)), "/")
 		if !qualified {
 			network, subnet = cmp.Or(at.network, network), network
 		}
-		d.Subnets = append(d.Subnets, Subnet{network, subnet, at.condition})
+		d.Subnets = append(d.Subnets, Subnet{at.source(name), network, subnet, at.group, at.condition, links(s.evaluate(properties))})
 	case kind == "microsoft.containerservice/managedclusters" || kind == "microsoft.containerservice/managedclusters/agentpools":
-		d.Clusters = append(d.Clusters, name.Line())
-	case kind == "microsoft.resources/deployments":
-		template := properties.Get("template")
-		if template.Kind() != document.Object {
-			d.Links = append(d.Links, name.Line())
-			return
-		}
-		at.group = cmp.Or(text(s.evaluate(resource.Get("resourceGroup"))), at.group)
-		if strings.EqualFold(properties.Get("expressionEvaluationOptions", "scope").Text(), "inner") || template.Get("languageVersion").IsSet() {
-			s = s.nested(template, properties.Get("parameters"))
-		}
-		d.resources(s, template.Get("resources"), at)
+		d.Clusters = append(d.Clusters, at.source(name))
 	}
 }
 
-// subnets returns the names in a network's properties. A list that cannot be evaluated
-// is returned as one unresolved name.
-func (s *scope) subnets(properties document.Value) (names []string, omitted bool) {
+// deployment reads a nested or a linked template.
+func (d *Deployment) deployment(s *scope, resource document.Value, at parentContext, deployed bool) {
+	properties := resource.Get("properties")
+	template := properties.Get("template")
+	inner := strings.EqualFold(properties.Get("expressionEvaluationOptions", "scope").Text(), "inner") || template.Get("languageVersion").IsSet()
+	if template.Kind() != document.Object {
+		linked, found := at.library.find(s, properties.Get("templateLink"), at.source(resource).File)
+		if !found || slices.Contains(at.files, linked.File) || properties.Get("parametersLink").IsSet() || !s.spend(100) {
+			if deployed {
+				d.Links = append(d.Links, at.source(resource.Get("name")))
+			}
+			return
+		}
+		d.Linked = append(d.Linked, linked.File)
+		template, inner, at.files = linked.Value, true, append(slices.Clip(at.files), linked.File)
+	}
+	if !deployed {
+		return
+	}
+	at.group = cmp.Or(text(s.evaluate(resource.Get("resourceGroup"))), at.group)
+	if inner {
+		s = s.nested(template, properties.Get("parameters"))
+	}
+	d.resources(s, template.Get("resources"), at)
+}
+
+// subnets adds the subnets in a network's properties to put. A list that cannot be
+// evaluated is added as one unresolved name.
+func (s *scope) subnets(properties document.Value, put *hazards.NetworkPut) {
 	listed, written := s.field(properties, "subnets")
 	if properties.Kind() == document.String {
 		whole := s.evaluate(properties)
-		fields, ok := whole.(object)
-		if !ok {
-			return []string{unresolved(text(whole))}, false
+		if fields, ok := whole.(object); ok {
+			listed, written = fields["subnets"]
+		} else {
+			listed, written = text(whole), true
 		}
-		listed, written = fields["subnets"]
 	}
 	// What Azure makes of a null list is not documented. Treat it as omitted.
-	if !written || listed == nil {
-		return nil, true
+	if put.Omitted = !written || listed == nil; put.Omitted {
+		return
 	}
 	items, ok := listed.([]any)
 	if !ok {
-		return []string{unresolved(text(listed))}, false
+		put.Add(unresolved(text(listed)), hazards.Links{})
 	}
 	for _, item := range items {
 		name := text(member(item, "name"))
 		if id, ok := member(item, "id").(string); ok && IsUnresolved(name) {
 			name = cmp.Or(hazards.Segment(id, "subnets"), name)
 		}
-		names = append(names, name)
+		put.Add(name, links(member(item, "properties")))
 	}
-	return names, false
+}
+
+// links reads the associations in a subnet's properties.
+func links(properties any) (found hazards.Links) {
+	fields, known := properties.(object)
+	for kind := range found {
+		switch link := fields[strings.ToLower(hazards.Association(kind).Property())].(type) {
+		case object:
+			found[kind] = text(link["id"])
+		case nil:
+			if !known {
+				found[kind] = hazards.UnknownLink
+			}
+		default:
+			found[kind] = hazards.UnknownLink
+		}
+	}
+	return found
 }

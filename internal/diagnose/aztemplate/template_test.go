@@ -60,7 +60,7 @@ func TestResources(t *testing.T) {
 			"parameters": {"names": {"value": "[parameters('names')[1]]"}},
 			"template": {"resources": [{` + vnet + `, "name": "[parameters('names')]"}]}}}]`, "b[] omitted"},
 	} {
-		d := Evaluate(parse(t, `{"parameters": {"names": {"defaultValue": ["a", "b"]}}, "resources": `+c.resources+`}`), document.Value{})
+		d := Evaluate(Template{Value: parse(t, `{"parameters": {"names": {"defaultValue": ["a", "b"]}}, "resources": `+c.resources+`}`)}, Arguments{})
 		var got []string
 		for _, put := range d.Puts {
 			line := fmt.Sprint(put.Network, put.Subnets)

@@ -9,6 +9,7 @@ import (
 	"iter"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Kind is the shape of a Value.
@@ -144,6 +145,12 @@ func (v Value) Bool() bool { return strings.EqualFold(v.Text(), "true") }
 func (v Value) Int() int {
 	n, _ := strconv.Atoi(strings.TrimSuffix(v.Text(), ".0"))
 	return n
+}
+
+// Time returns an RFC 3339 time, and the zero time for anything else.
+func (v Value) Time() time.Time {
+	t, _ := time.Parse(time.RFC3339, v.Text())
+	return t
 }
 
 // Texts returns the text of each item of an array.

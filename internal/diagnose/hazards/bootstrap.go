@@ -20,6 +20,12 @@ type Workload struct {
 	Tolerations           []corev1.Toleration
 	// Words are the images, commands and arguments of a Job or CronJob.
 	Words []string
+	// NodeTerms are its node selector and required affinity. A node must meet all of one list.
+	NodeTerms [][]corev1.NodeSelectorRequirement
+	// Hook says that Helm waits for it during an install or an upgrade.
+	Hook bool
+	// Stored marks one that was read from a cluster, and Idle one that waits for no pod.
+	Stored, Idle bool
 	// Placeholder is an unrendered placeholder in its tolerations, or "".
 	Placeholder string
 }
@@ -32,8 +38,8 @@ func (w Workload) Tolerates(taint corev1.Taint) bool {
 	})
 }
 
-// IsJob reports whether the workload is a Job or a CronJob.
-func (w Workload) IsJob() bool { return w.Kind == "Job" || w.Kind == "CronJob" }
+// IsJob reports whether the workload is a Job, a CronJob or the Pod of a Helm hook.
+func (w Workload) IsJob() bool { return w.Kind == "Job" || w.Kind == "CronJob" || w.Kind == "Pod" }
 
 // Service is a Service's namespace, name and selector.
 type Service struct {
@@ -77,17 +83,4 @@ func (w Workload) SetsUp(hook Webhook) bool {
 		words = strings.ReplaceAll(words, product, " ")
 	}
 	return related && certificateWork.MatchString(words)
-}
-
-// SystemOnly reports whether all the nodes and pools have the CriticalAddonsOnly
-// taint. It is false if there are none.
-func SystemOnly(nodes []Node, pools []Pool) bool {
-	tainted := func(taints []corev1.Taint) bool {
-		return slices.ContainsFunc(taints, func(t corev1.Taint) bool {
-			return t.Key == CriticalAddonsOnly.Key && t.Effect != corev1.TaintEffectPreferNoSchedule
-		})
-	}
-	return len(nodes)+len(pools) > 0 &&
-		!slices.ContainsFunc(nodes, func(n Node) bool { return !tainted(n.Taints) }) &&
-		!slices.ContainsFunc(pools, func(p Pool) bool { return !tainted(p.Taints) })
 }

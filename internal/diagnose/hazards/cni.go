@@ -1,7 +1,9 @@
 package hazards
 
 import (
+	"regexp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -16,6 +18,31 @@ func StartupTaint(taints []corev1.Taint) (corev1.Taint, bool) {
 		return corev1.Taint{}, false
 	}
 	return taints[i], true
+}
+
+var startupKey = regexp.MustCompile(`(?i)(^|[/.-])(not-?ready|unready|uninitiali[sz]ed|unregistered|startup-?taint)($|[/.-])|/startup$|^(readiness\.k8s\.io|nidhogg\.uswitch\.com)/`)
+
+// ComesOffAtStartup reports whether a key is that of a taint which a node has only while it
+// starts. It adds to IsStartupTaint those of Kubernetes, of Karpenter, and any named like them.
+func ComesOffAtStartup(key string) bool { return IsStartupTaint(key) || startupKey.MatchString(key) }
+
+// HeldBy returns the start-up taints that keep pods off the node. declared are the
+// startupTaints of its NodePool, which may have any key.
+func (n Node) HeldBy(declared []corev1.Taint) []corev1.Taint {
+	return slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool {
+		// Kubernetes also gives this one to any node that stops being Ready.
+		ordinary := t.Key == corev1.TaintNodeNotReady && n.ReadyFor() < StuckAfter
+		return ordinary || t.Effect == corev1.TaintEffectPreferNoSchedule ||
+			!ComesOffAtStartup(t.Key) && !slices.ContainsFunc(declared, func(d corev1.Taint) bool { return d.Key == t.Key })
+	})
+}
+
+// ReadyFor is how long the node had been Ready at its last heartbeat, or 0 if that is not known.
+func (n Node) ReadyFor() time.Duration {
+	if n.ReadySince.IsZero() || n.Heartbeat.IsZero() {
+		return 0
+	}
+	return n.Heartbeat.Sub(n.ReadySince)
 }
 
 // Startup is how far Cilium has come on a node where it has an agent.

@@ -8,7 +8,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Pool is an AKS agent pool as Azure declares it.
+// Origin says where a pool is declared.
+type Origin string
+
+// The origins. Each but FromAzure reads as the name of a tool or a kind.
+const (
+	FromAzure     Origin = ""
+	FromTerraform Origin = "Terraform"
+	FromCAPZ      Origin = "AzureManagedMachinePool"
+	FromKarpenter Origin = "NodePool"
+)
+
+// Pool is an AKS agent pool or a Karpenter NodePool, as it is declared.
 type Pool struct {
 	Source
 	Name string
@@ -28,12 +39,30 @@ type Pool struct {
 	// Failure is the error that left the pool Failed, where Azure gives it.
 	Failure string
 	Count   int
+
+	Origin Origin
+	// OS is Linux or Windows, where known.
+	OS string
+	// Empty marks a pool that is scaled to zero and has no autoscaler.
+	Empty bool
+	// Superseded marks the present state of a pool that a plan changes or deletes.
+	Superseded bool
+	// StartupTaints, ChosenLabels and Hash are a NodePool's. ChosenLabels are the keys of
+	// its requirements, whose values Karpenter picks for each node.
+	StartupTaints []corev1.Taint
+	ChosenLabels  []string
+	Hash          string
 }
 
 // Owns reports whether the node belongs to the pool: it has the pool's name,
-// and nothing shows it to be part of another cluster.
+// and nothing shows it to be part of another cluster or on another kind of machine.
 func (p Pool) Owns(n Node) bool {
-	return strings.EqualFold(p.Name, n.PoolName()) && p.InClusterOf(n)
+	return strings.EqualFold(p.Name, n.PoolName()) && p.InClusterOf(n) && p.MayHaveMade(n)
+}
+
+// MayHaveMade is false for a node on a plain VM if the pool is a scale set.
+func (p Pool) MayHaveMade(n Node) bool {
+	return !strings.EqualFold(p.Type, "VirtualMachineScaleSets") || !n.OnPlainVM()
 }
 
 // InClusterOf is false only if the ids show that the pool and the node are in different clusters.

@@ -22,7 +22,12 @@ func FromNode(n *corev1.Node) Node {
 	node := Node{
 		Name: n.Name, Labels: n.Labels, Taints: n.Spec.Taints, ProviderID: n.Spec.ProviderID,
 		KubeletVersion: n.Status.NodeInfo.KubeletVersion, Unschedulable: n.Spec.Unschedulable,
-		Deleting: n.DeletionTimestamp != nil,
+		Deleting: n.DeletionTimestamp != nil, PoolHash: n.Annotations[KarpenterHash],
+	}
+	for _, c := range n.Status.Conditions {
+		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue {
+			node.ReadySince, node.Heartbeat = c.LastTransitionTime.Time, c.LastHeartbeatTime.Time
+		}
 	}
 	for _, name := range n.Status.VolumesInUse {
 		node.VolumesInUse = append(node.VolumesInUse, string(name))
@@ -73,7 +78,7 @@ func diskOf(spec *corev1.PersistentVolumeSpec) string {
 	return ""
 }
 
-// FromAttachment converts a VolumeAttachment.
+// FromAttachment converts a VolumeAttachment for JudgeDisks, which does not need its status.
 func FromAttachment(va *storagev1.VolumeAttachment) Attachment {
 	a := Attachment{Name: va.Name, Attacher: va.Spec.Attacher, Node: va.Spec.NodeName, Volume: deref(va.Spec.Source.PersistentVolumeName)}
 	if inline := va.Spec.Source.InlineVolumeSpec; inline != nil {

@@ -1,8 +1,10 @@
 package hazards
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -23,6 +25,10 @@ type Node struct {
 	VolumesAttached []string
 	// CiliumWasUp says that Cilium has reported the node's network as working.
 	CiliumWasUp bool
+	// ReadySince and Heartbeat come from the Ready condition, and are zero unless it is true.
+	ReadySince, Heartbeat time.Time
+	// PoolHash is the hash of the Karpenter NodePool when it made the node.
+	PoolHash string
 
 	// These mark parts that are cut off in pasted or trimmed output. What is missing
 	// from them is unknown, not absent.
@@ -60,7 +66,21 @@ var (
 	windowsScaleSet = regexp.MustCompile(`^aks([a-z][a-z0-9]{0,5})$`)
 )
 
-// PoolName finds the node's pool, or returns "". The provider id and the name
+const (
+	poolLabel = "kubernetes.azure.com/agentpool"
+	// KarpenterHash annotates a NodePool and its nodes with a hash of its template.
+	KarpenterHash = "karpenter.sh/nodepool-hash"
+)
+
+// KarpenterPool returns the NodePool that made the node, or "". Karpenter makes no scale sets.
+func (n Node) KarpenterPool() string {
+	if _, onScaleSet := n.VM(); onScaleSet {
+		return ""
+	}
+	return cmp.Or(n.Labels["karpenter.sh/nodepool"], n.Labels["karpenter.sh/provisioner-name"])
+}
+
+// PoolName finds the node's AKS pool, or returns "". The provider id and the name
 // come before the labels, which can go missing or be changed.
 func (n Node) PoolName() string {
 	if vm, ok := ParseVM(n.ProviderID); ok {
@@ -70,10 +90,14 @@ func (n Node) PoolName() string {
 			}
 		}
 	}
+	// A NodePool may give its nodes any label, agentpool included.
+	if n.KarpenterPool() != "" {
+		return ""
+	}
 	if m := linuxPool.FindStringSubmatch(strings.ToLower(n.Name)); m != nil {
 		return m[1]
 	}
-	for _, key := range []string{"kubernetes.azure.com/agentpool", "agentpool"} {
+	for _, key := range []string{poolLabel, "agentpool"} {
 		if name := n.Labels[key]; name != "" {
 			return name
 		}

@@ -117,10 +117,7 @@ func (x storageIndex) judge(instance Instance, disk DataDisk) AttachedDisk {
 	if len(owners) > 0 {
 		d.Volume = owners[0].Name
 	}
-	nodes := slices.DeleteFunc(slices.Clone(x.nodes[instance.NodeName]), func(n *Node) bool {
-		vm, ok := ParseVM(n.ProviderID)
-		return ok && instance.ScaleSet != "" && !vm.Is(instance.VM)
-	})
+	nodes := slices.DeleteFunc(slices.Clone(x.nodes[instance.NodeName]), func(n *Node) bool { return !instance.mayRun(*n) })
 	if d.Why = x.whyAttached(instance, disk, nodes, owners); d.Why != "" {
 		d.Verdict = Accounted
 		return d

@@ -10,7 +10,8 @@ import (
 
 func TestAPreferenceClosesNoNode(t *testing.T) {
 	for effect, want := range map[string]bool{"NoSchedule": true, "NoExecute": true, "PreferNoSchedule": false} {
-		if SystemOnly([]Node{{Taints: []corev1.Taint{ParseTaint("CriticalAddonsOnly=true:" + effect)}}}, nil) != want {
+		hosts := Hosts([]Node{{Taints: []corev1.Taint{ParseTaint("CriticalAddonsOnly=true:" + effect)}}}, nil, nil)
+		if closed := (Workload{}).Obstacles(hosts) != nil; closed != want {
 			t.Errorf("%s: want %t", effect, want)
 		}
 	}

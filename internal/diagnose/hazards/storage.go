@@ -1,6 +1,8 @@
 package hazards
 
-// Instance is a scale set instance.
+import "time"
+
+// Instance is a scale set instance, or a plain VM.
 type Instance struct {
 	Source
 	VM
@@ -9,6 +11,11 @@ type Instance struct {
 	ProvisioningState string
 	ETag              string
 	Disks             []DataDisk
+	// DisksUnknown says that the list of disks was cut out of the input.
+	DisksUnknown bool
+	// PlainVM is the name of a machine that is in no scale set.
+	PlainVM string
+	Zones   []string
 }
 
 // DataDisk is an entry of an instance's dataDisks.
@@ -41,12 +48,19 @@ type Volume struct {
 
 // Attachment is a VolumeAttachment, in any state.
 type Attachment struct {
+	Source
 	Name     string
 	Attacher string
 	Node     string
 	Volume   string
 	// DiskID is set for an inline volume.
 	DiskID string
+
+	Attached, Deleting bool
+	Created, Deleted   time.Time
+	// Error is the detachError of one that is being deleted, and otherwise the attachError.
+	Error     string
+	ErrorTime time.Time
 }
 
 // Pod is a pod's node, state and volumes.

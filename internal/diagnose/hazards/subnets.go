@@ -19,6 +19,47 @@ type Subnet struct {
 	Name string
 	// UsedBy holds the ids of the IP configurations and service links in it.
 	UsedBy []string
+	Links  Links
+}
+
+// Association is a kind of resource that a subnet refers to.
+type Association int
+
+// The associations that a write of a subnet removes unless it repeats them.
+const (
+	RouteTable Association = iota
+	SecurityGroup
+	NATGateway
+)
+
+func (a Association) String() string {
+	return [...]string{"route table", "network security group", "NAT gateway"}[a]
+}
+
+// Property is the association's name in a subnet's properties.
+func (a Association) Property() string {
+	return [...]string{"routeTable", "networkSecurityGroup", "natGateway"}[a]
+}
+
+// Links holds a subnet's id of each association, "" for none, or UnknownLink.
+type Links [NATGateway + 1]string
+
+// UnknownLink stands for an association that a write may or may not have.
+const UnknownLink = "?"
+
+// Stripped returns the associations that the subnet loses when it is written with these
+// links, and those for which that is not known.
+func (s Subnet) Stripped(written Links) (lost, unknown []Association) {
+	for kind, id := range s.Links {
+		switch {
+		case id == "":
+		case written[kind] == "":
+			lost = append(lost, Association(kind))
+		case written[kind] == UnknownLink:
+			unknown = append(unknown, Association(kind))
+		}
+	}
+	return lost, unknown
 }
 
 // NetworkPut is a PUT of a whole virtual network.
@@ -27,6 +68,16 @@ type NetworkPut struct {
 	// Subnets holds the names in the body. Omitted says that it has no list at all.
 	Subnets []string
 	Omitted bool
+	// Links holds what it writes for each subnet, by name in lower case.
+	Links map[string]Links
+}
+
+// Add adds a subnet to the body.
+func (p *NetworkPut) Add(name string, links Links) {
+	if p.Links == nil {
+		p.Links = map[string]Links{}
+	}
+	p.Subnets, p.Links[strings.ToLower(name)] = append(p.Subnets, name), links
 }
 
 // KeepsOmittedSince is the first API version in which a PUT without a list of

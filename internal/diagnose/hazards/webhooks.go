@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Webhook is one entry of a webhook configuration.
@@ -18,6 +19,10 @@ type Webhook struct {
 	Rules     []admissionv1.RuleWithOperations
 	// Service is empty for a webhook that is called by URL.
 	Namespace, Service string
+	// The selectors hold their matchLabels as terms too.
+	NamespaceSelector, ObjectSelector []metav1.LabelSelectorRequirement
+	// Conditional says that it has matchConditions, or selectors that are not rendered yet.
+	Conditional bool
 	// Placeholder is an unrendered placeholder in its rules or its failure policy, or "".
 	Placeholder string
 }
@@ -39,7 +44,8 @@ func (w Webhook) Reaches(group, resource string, operation admissionv1.Operation
 		switch {
 		case !hasOrAll(rule.APIGroups, group) || !hasOrAll(rule.Operations, operation):
 		case group == "" && resource == "nodes" && rule.Scope != nil && *rule.Scope == admissionv1.NamespacedScope:
-		case slices.Contains(rule.Resources, resource):
+		case group == "" && resource == "pods" && rule.Scope != nil && *rule.Scope == admissionv1.ClusterScope:
+		case slices.Contains(rule.Resources, resource) || slices.Contains(rule.Resources, resource+"/*"):
 			return ByName
 		case hasOrAll(rule.Resources, "*/*"):
 			reach = ByWildcard

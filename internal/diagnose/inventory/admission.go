@@ -2,10 +2,12 @@ package inventory
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/relapse/relapse/internal/diagnose/document"
 	"github.com/relapse/relapse/internal/diagnose/hazards"
@@ -20,6 +22,9 @@ func (r reader) webhooks(v document.Value, apiVersion, kind string) {
 			// Before v1 the default was to fail open.
 			FailsOpen:   policy.Text() == "Ignore" || !policy.IsSet() && strings.HasSuffix(apiVersion, "/v1beta1"),
 			Placeholder: placeholderIn(entry.Get("rules"), policy),
+
+			NamespaceSelector: selectorTerms(entry.Get("namespaceSelector")), ObjectSelector: selectorTerms(entry.Get("objectSelector")),
+			Conditional: firstItem(entry.Get("matchConditions")).Exists() || placeholderIn(entry.Get("namespaceSelector"), entry.Get("objectSelector")) != "",
 		}
 		for written := range entry.Get("rules").Items() {
 			scope := admissionv1.ScopeType(written.Get("scope").Text())
@@ -35,6 +40,45 @@ func (r reader) webhooks(v document.Value, apiVersion, kind string) {
 	}
 }
 
+func selectorTerms(selector document.Value) []metav1.LabelSelectorRequirement {
+	var terms []metav1.LabelSelectorRequirement
+	for key, value := range selector.Get("matchLabels").Fields() {
+		terms = append(terms, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{value.Text()}})
+	}
+	for term := range selector.Get("matchExpressions").Items() {
+		terms = append(terms, metav1.LabelSelectorRequirement{
+			Key: term.Get("key").Text(), Operator: metav1.LabelSelectorOperator(term.Get("operator").Text()), Values: term.Get("values").Texts(),
+		})
+	}
+	return terms
+}
+
+// nodeTerms joins a pod's node selector to each term of its required affinity. It leaves
+// out what is not rendered yet, which may select any node.
+func nodeTerms(pod document.Value) [][]corev1.NodeSelectorRequirement {
+	selector := pod.Get("nodeSelector")
+	affinity := pod.Get("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+	if placeholderIn(selector, affinity) != "" {
+		return nil
+	}
+	var always []corev1.NodeSelectorRequirement
+	for key, value := range selector.Fields() {
+		always = append(always, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value.Text()}})
+	}
+	var choices [][]corev1.NodeSelectorRequirement
+	for choice := range affinity.Items() {
+		terms := slices.Clone(always)
+		for _, term := range selectorTerms(choice) {
+			terms = append(terms, corev1.NodeSelectorRequirement{Key: term.Key, Operator: corev1.NodeSelectorOperator(term.Operator), Values: term.Values})
+		}
+		choices = append(choices, terms)
+	}
+	if choices == nil && always != nil {
+		choices = append(choices, always)
+	}
+	return choices
+}
+
 func (r reader) service(v document.Value, _, _ string) {
 	r.Services = append(r.Services, hazards.Service{
 		Namespace: v.Get("metadata", "namespace").Text(), Name: v.Get("metadata", "name").Text(),
@@ -45,12 +89,20 @@ func (r reader) service(v document.Value, _, _ string) {
 func (r reader) workload(v document.Value, _, kind string) {
 	meta := v.Get("metadata")
 	template := first(v.Get("spec", "jobTemplate", "spec", "template"), v.Get("spec", "template"))
+	if kind == "Pod" {
+		template = v
+	}
+	replicas := v.Get("spec", "replicas")
 	tolerations := template.Get("spec", "tolerations")
 	w := hazards.Workload{
 		Source: r.at(first(meta.Get("name"), v)), Kind: kind,
 		Namespace: meta.Get("namespace").Text(), Name: first(meta.Get("name"), meta.Get("generateName")).Text(),
 		PodLabels: template.Get("metadata", "labels").TextMap(), Placeholder: placeholderIn(tolerations),
+		NodeTerms: nodeTerms(template.Get("spec")), Stored: meta.Get("uid").IsSet(),
+		Idle: replicas.Text() == "0" || v.Get("spec", "suspend").Bool() || v.Get("status", "availableReplicas").Int() > 0,
 	}
+	// Helm waits for a hook only if it is a Job or a Pod.
+	w.Hook = isInstallHook(v) && (kind == "Job" || kind == "Pod")
 	// A kustomize patch names a workload but has too little of it to check.
 	if !template.Get("spec").IsSet() || w.IsJob() && !stillNeeded(v) {
 		return
@@ -77,10 +129,18 @@ func (r reader) workload(v document.Value, _, kind string) {
 // stillNeeded is false for a Job that is done, one that a CronJob owns (the CronJob is
 // checked instead), and a Helm hook that does not run on install or upgrade.
 func stillNeeded(job document.Value) bool {
-	hook := job.Get("metadata", "annotations", "helm.sh/hook").Text()
 	return job.Get("status", "succeeded").Int() == 0 &&
 		firstItem(job.Get("metadata", "ownerReferences")).Get("kind").Text() != "CronJob" &&
-		(hook == "" || strings.Contains(hook, "install") || strings.Contains(hook, "upgrade"))
+		(helmHook(job) == "" || isInstallHook(job))
+}
+
+func helmHook(v document.Value) string {
+	return v.Get("metadata", "annotations", "helm.sh/hook").Text()
+}
+
+func isInstallHook(v document.Value) bool {
+	hook := helmHook(v)
+	return strings.Contains(hook, "install") || strings.Contains(hook, "upgrade")
 }
 
 var taintKey = regexp.MustCompile(`\bkey"?\s*:\s*["']?([^\s"',}]+)`)

@@ -39,7 +39,7 @@ func azureKind(v document.Value) string {
 	case has("nodeLabels") || has("nodeTaints") || has("count") && (has("vmSize") || has("orchestratorVersion")) ||
 		strings.HasSuffix(kind, "managedclusters/agentpools") || hazards.Segment(id, "agentPools") != "":
 		return AgentPools
-	case has("storageProfile") && (v.Get("instanceId").IsSet() || hazards.Segment(id, "virtualMachineScaleSets") != ""):
+	case has("storageProfile") && (v.Get("instanceId").IsSet() || hazards.Segment(id, "virtualMachineScaleSets") != "" || isPlainVM(v)):
 		return Instances
 	case has("diskState") || kind == "microsoft.compute/disks":
 		return Disks
@@ -49,6 +49,12 @@ func azureKind(v document.Value) string {
 		return Networks
 	}
 	return ""
+}
+
+func isPlainVM(v document.Value) bool {
+	id := v.Get("id").Text()
+	return !v.Get("instanceId").IsSet() && hazards.Segment(id, "virtualMachineScaleSets") == "" &&
+		(hazards.Segment(id, Instances) != "" || strings.EqualFold(v.Get("type").Text(), "Microsoft.Compute/virtualMachines") || properties(v).Get("osProfile", "computerName").IsSet())
 }
 
 func (r reader) azure(v document.Value, inList bool) {
@@ -71,12 +77,14 @@ func (r reader) azure(v document.Value, inList bool) {
 	case Networks:
 		r.network(v)
 	case subnets:
-		// A list of subnets can stand in for their network. A single subnet says nothing about the others.
-		if !inList {
-			return
-		}
 		id := path.Dir(path.Dir(v.Get("id").Text()))
-		r.Networks = append(r.Networks, hazards.Network{Source: r.at(v), Name: path.Base(id), ID: id, Subnets: []hazards.Subnet{subnet(v)}})
+		network := hazards.Network{Source: r.at(v), Name: path.Base(id), ID: id, Subnets: []hazards.Subnet{subnet(v)}}
+		// A list of subnets can stand in for their network. A single subnet says nothing about the others.
+		if inList {
+			r.Networks = append(r.Networks, network)
+		} else {
+			r.LoneSubnets = append(r.LoneSubnets, network)
+		}
 	default:
 		return
 	}
@@ -91,7 +99,8 @@ func (r reader) pool(v document.Value) hazards.Pool {
 		Source: r.at(first(name, v)), Name: name.Text()[strings.LastIndex(name.Text(), "/")+1:], ID: v.Get("id").Text(),
 		Labels: props.Get("nodeLabels").TextMap(), Zones: props.Get("availabilityZones").Texts(),
 		Version:           first(props.Get("currentOrchestratorVersion"), props.Get("orchestratorVersion")).Text(),
-		ProvisioningState: props.Get("provisioningState").Text(), Count: props.Get("count").Int(),
+		ProvisioningState: props.Get("provisioningState").Text(), Count: props.Get("count").Int(), OS: props.Get("osType").Text(),
+		Empty: props.Get("count").Text() == "0" && !props.Get("enableAutoScaling").Bool(),
 	}
 	if failure := props.Get("status", "provisioningError"); failure.IsSet() {
 		p.Failure = failure.Get("code").Text() + ": " + failure.Get("message").Text()
@@ -113,6 +122,7 @@ func (r reader) cluster(v document.Value) {
 		NodeResourceGroup: props.Get("nodeResourceGroup").Text(), ProvisioningState: props.Get("provisioningState").Text(),
 	}
 	r.Clusters = append(r.Clusters, c)
+	r.OnDemand = r.OnDemand || provisionsNodes(v)
 	var types []string
 	for profile := range props.Get("agentPoolProfiles").Items() {
 		p := r.pool(profile)
@@ -124,6 +134,10 @@ func (r reader) cluster(v document.Value) {
 	if version := first(props.Get("currentKubernetesVersion"), props.Get("kubernetesVersion")); version.IsSet() {
 		r.addVersion(Version{Source: r.at(version), Object: "cluster " + c.Name, ClusterID: c.ID, Version: version.Text()}, types...)
 	}
+}
+
+func provisionsNodes(cluster document.Value) bool {
+	return strings.EqualFold(properties(cluster).Get("nodeProvisioningProfile", "mode").Text(), "Auto") || strings.EqualFold(cluster.Get("sku", "name").Text(), "Automatic")
 }
 
 // engineModel reads the apimodel.json from which aks-engine builds a cluster.
@@ -150,13 +164,19 @@ func (r reader) instance(v document.Value) {
 	props := properties(v)
 	instance := hazards.Instance{
 		Source: r.at(first(v.Get("name"), v)), NodeName: strings.ToLower(props.Get("osProfile", "computerName").Text()),
-		ProvisioningState: props.Get("provisioningState").Text(), ETag: v.Get("etag").Text(),
+		ProvisioningState: props.Get("provisioningState").Text(), ETag: v.Get("etag").Text(), Zones: v.Get("zones").Texts(),
+		DisksUnknown: !props.Get("storageProfile", "dataDisks").Exists() && !props.Get("storageProfile", "osDisk").Exists(),
 	}
+	id := v.Get("id").Text()
 	var ok bool
-	if instance.VM, ok = hazards.ParseVM(v.Get("id").Text()); !ok {
-		instance.VM, _ = hazards.ParseVM("virtualMachines/" + v.Get("name").Text())
+	if instance.VM, ok = hazards.ParseVM(id); !ok {
+		instance.VM, ok = hazards.ParseVM("virtualMachines/" + v.Get("name").Text())
 	}
-	instance.NodeName = cmp.Or(instance.NodeName, instance.VM.NodeName())
+	if !ok && isPlainVM(v) {
+		instance.PlainVM = cmp.Or(v.Get("name").Text(), hazards.Segment(id, Instances), instance.NodeName)
+		instance.Subscription, instance.ResourceGroup = hazards.Segment(id, "subscriptions"), hazards.Segment(id, "resourceGroups")
+	}
+	instance.NodeName = cmp.Or(instance.NodeName, instance.VM.NodeName(), strings.ToLower(instance.PlainVM))
 	for disk := range props.Get("storageProfile", "dataDisks").Items() {
 		id := first(disk.Get("managedDisk", "id"), disk.Get("vhd", "uri")).Text()
 		instance.Disks = append(instance.Disks, hazards.DataDisk{
@@ -166,7 +186,7 @@ func (r reader) instance(v document.Value) {
 	}
 	r.Instances = append(r.Instances, instance)
 	// aks-engine records the version of each machine in a tag.
-	if version, ok := strings.CutPrefix(v.Get("tags", "orchestrator").Text(), "Kubernetes:"); ok {
+	if version, ok := strings.CutPrefix(v.Get("tags", "orchestrator").Text(), "Kubernetes:"); ok && instance.PlainVM == "" {
 		r.addVersion(Version{Source: r.at(v.Get("tags", "orchestrator")), Object: "scale set " + instance.ScaleSet, Version: version, OfNodes: true}, "VirtualMachineScaleSets")
 	}
 }
@@ -193,6 +213,9 @@ func (r reader) network(v document.Value) {
 
 func subnet(v document.Value) hazards.Subnet {
 	s := hazards.Subnet{Name: cmp.Or(v.Get("name").Text(), hazards.Segment(v.Get("id").Text(), subnets))}
+	for kind := range s.Links {
+		s.Links[kind] = properties(v).Get(hazards.Association(kind).Property(), "id").Text()
+	}
 	for _, use := range []string{"ipConfigurations", "serviceAssociationLinks", "privateEndpoints", "applicationGatewayIPConfigurations"} {
 		for user := range properties(v).Get(use).Items() {
 			s.UsedBy = append(s.UsedBy, user.Get("id").Text())
@@ -203,10 +226,8 @@ func subnet(v document.Value) hazards.Subnet {
 
 func (r reader) addPut(body document.Value, network, group, apiVersion string) {
 	put := aztemplate.Put{Network: network, ResourceGroup: group}
-	put.APIVersion = apiVersion
-	d := aztemplate.Body(body, put)
-	d.File = r.file
-	r.puts = append(r.puts, d)
+	put.APIVersion, put.File = apiVersion, r.file
+	r.puts = append(r.puts, aztemplate.Body(body, put))
 	r.recognised++
 }
 

@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,7 +17,7 @@ func (r reader) node(v document.Value, _, _ string) {
 		Source: r.at(first(meta.Get("name"), v)), Name: meta.Get("name").Text(), Labels: meta.Get("labels").TextMap(),
 		ProviderID: spec.Get("providerID").Text(), KubeletVersion: status.Get("nodeInfo", "kubeletVersion").Text(),
 		Unschedulable: spec.Get("unschedulable").Bool(), Deleting: meta.Get("deletionTimestamp").IsSet(),
-		VolumesInUse: status.Get("volumesInUse").Texts(),
+		VolumesInUse: status.Get("volumesInUse").Texts(), Taints: taints(spec.Get("taints")), PoolHash: meta.Get("annotations", hazards.KarpenterHash).Text(),
 		// Every real Node has all three, so one that is missing was trimmed from the input.
 		LabelsPartial: meta.Get("labels").Kind() != document.Object,
 		TaintsPartial: !spec.Exists(), StatusUnknown: !status.Exists(),
@@ -24,21 +25,22 @@ func (r reader) node(v document.Value, _, _ string) {
 	if n.Name == "" {
 		return
 	}
-	for taint := range spec.Get("taints").Items() {
-		n.Taints = append(n.Taints, corev1.Taint{
-			Key: taint.Get("key").Text(), Value: taint.Get("value").Text(), Effect: corev1.TaintEffect(taint.Get("effect").Text()),
-		})
-	}
 	for volume := range status.Get("volumesAttached").Items() {
 		n.VolumesAttached = append(n.VolumesAttached, volume.Get("name").Text())
 	}
 	for condition := range status.Get("conditions").Items() {
 		n.CiliumWasUp = n.CiliumWasUp || condition.Get("reason").Text() == hazards.CiliumIsUp
+		if condition.Get("type").Text() == string(corev1.NodeReady) && condition.Get("status").Bool() {
+			n.ReadySince, n.Heartbeat = condition.Get("lastTransitionTime").Time(), condition.Get("lastHeartbeatTime").Time()
+		}
 	}
 	r.Nodes = append(r.Nodes, n)
 }
 
-func (r reader) pod(v document.Value, _, _ string) {
+func (r reader) pod(v document.Value, apiVersion, kind string) {
+	if isInstallHook(v) {
+		r.workload(v, apiVersion, kind)
+	}
 	meta, spec, phase := v.Get("metadata"), v.Get("spec"), corev1.PodPhase(v.Get("status", "phase").Text())
 	namespace := cmp.Or(meta.Get("namespace").Text(), "default") + "/"
 	p := hazards.Pod{
@@ -84,9 +86,30 @@ func (r reader) volume(v document.Value, _, _ string) {
 }
 
 func (r reader) attachment(v document.Value, _, _ string) {
-	spec := v.Get("spec")
-	r.Attachments = append(r.Attachments, hazards.Attachment{
-		Name: v.Get("metadata", "name").Text(), Attacher: spec.Get("attacher").Text(), Node: spec.Get("nodeName").Text(),
+	meta, spec, status := v.Get("metadata"), v.Get("spec"), v.Get("status")
+	a := hazards.Attachment{
+		Source: r.at(first(meta.Get("name"), v)), Name: meta.Get("name").Text(), Attacher: spec.Get("attacher").Text(), Node: spec.Get("nodeName").Text(),
 		Volume: spec.Get("source", "persistentVolumeName").Text(), DiskID: diskOf(spec.Get("source", "inlineVolumeSpec")),
-	})
+		Attached: status.Get("attached").Bool(), Deleting: meta.Get("deletionTimestamp").IsSet(),
+		Created: meta.Get("creationTimestamp").Time(), Deleted: meta.Get("deletionTimestamp").Time(),
+	}
+	// With its status cut out, an old attachment would look like one that never attached.
+	if !status.IsSet() {
+		a.Created = time.Time{}
+	}
+	failure := status.Get("attachError")
+	if a.Deleting = a.Deleting || status.Get("detachError").IsSet(); a.Deleting {
+		failure = status.Get("detachError")
+	}
+	if failure.IsSet() {
+		a.Error, a.ErrorTime = cmp.Or(failure.Get("message").Text(), "no message"), failure.Get("time").Time()
+	}
+	r.Attachments = append(r.Attachments, a)
+}
+
+func (r reader) namespace(v document.Value, _, _ string) {
+	if r.Namespaces == nil {
+		r.Namespaces = map[string]map[string]string{}
+	}
+	r.Namespaces[v.Get("metadata", "name").Text()] = v.Get("metadata", "labels").TextMap()
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/relapse/relapse/internal/diagnose/document"
 	"github.com/relapse/relapse/internal/diagnose/hazards"
@@ -139,6 +140,7 @@ func describedNode(lines []string) (hazards.Node, bool) {
 			n.TaintsPartial = end != closed
 		}
 	}
+	n.ReadySince, n.Heartbeat = describedReady(lines)
 	n.Name, n.ProviderID, n.KubeletVersion = sections["Name"], sections["ProviderID"], sections["Kubelet Version"]
 	n.Unschedulable = sections["Unschedulable"] == "true"
 
@@ -148,6 +150,21 @@ func describedNode(lines []string) (hazards.Node, bool) {
 	_, hasTaints := sections["Taints"]
 	isNode := hasRoles && sections["Labels"] != "" || hasTaints || n.KubeletVersion != "" || n.Labels["kubernetes.io/hostname"] != "" || n.PoolName() != "" && len(n.Labels) > 0
 	return n, isNode && !namespaced && n.Name != "" && !strings.Contains(n.Name, " ")
+}
+
+// describedReady reads the row of the Ready condition, if it is true.
+func describedReady(lines []string) (since, heartbeat time.Time) {
+	for _, line := range lines {
+		if !strings.HasPrefix(line, "Ready ") {
+			continue
+		}
+		// Each time takes six words.
+		if words := strings.Fields(line); len(words) >= 14 && words[1] == "True" {
+			heartbeat, _ = time.Parse(time.RFC1123Z, strings.Join(words[2:8], " "))
+			since, _ = time.Parse(time.RFC1123Z, strings.Join(words[8:14], " "))
+		}
+	}
+	return since, heartbeat
 }
 
 // listEnd is how a list of labels or taints stops.

@@ -78,6 +78,7 @@ func (inv *Inventory) Load(ctx context.Context, paths []string, stdin io.Reader)
 		}
 		l.visit(ctx, path, true)
 	}
+	l.noteSources()
 	return l.unreadable
 }
 
@@ -86,10 +87,12 @@ type loader struct {
 	// seen keeps a file that is reached twice from counting twice, and stops symlink loops.
 	seen       map[string]bool
 	unreadable []Unreadable
+	// sources are the Bicep and Terraform files in folders that declare something a rule judges.
+	sources []string
 }
 
 // extensions are those of the files in a folder that are worth opening.
-var extensions = []string{".json", ".jsonc", ".yaml", ".yml", ".txt", ".log", ".out", ".template", ""}
+var extensions = []string{".json", ".jsonc", ".yaml", ".yml", ".txt", ".log", ".out", ".template", ".tfstate", ""}
 
 func (l *loader) visit(ctx context.Context, path string, named bool) {
 	info, err := os.Stat(path)
@@ -114,6 +117,12 @@ func (l *loader) visit(ctx context.Context, path string, named bool) {
 				l.visit(ctx, filepath.Join(path, entry.Name()), false)
 			}
 		}
+	case !named && info.Mode().IsRegular() && (bicep.hasExtensionOf(path) || hcl.hasExtensionOf(path)):
+		l.seen[identity] = true
+		if data, err := readFile(path, info, false); err == nil && judgedResource.Match(data) {
+			l.sources = append(l.sources, path)
+		}
+		l.PassedOver++
 	case !named && (!info.Mode().IsRegular() || !slices.Contains(extensions, strings.ToLower(filepath.Ext(path)))):
 		l.PassedOver++
 	default:
@@ -125,12 +134,17 @@ func (l *loader) visit(ctx context.Context, path string, named bool) {
 
 // relevantContent matches Kubernetes or Azure content. In a folder, a file that fails to parse is
 // reported only if it has such content.
-var relevantContent = regexp.MustCompile(`(?im)^\W*apiVersion"?\s*:|"Microsoft\.(Network|Compute|ContainerService)/|deploymentTemplate\.json|"(nodeLabels|nodeTaints|dataDisks|subnets)"`)
+var relevantContent = regexp.MustCompile(`(?im)^\W*apiVersion"?\s*:|"Microsoft\.(Network|Compute|ContainerService)/|deploymentTemplate\.json|"(nodeLabels|nodeTaints|dataDisks|subnets|terraform_version|changeType)"`)
 
 func (l *loader) add(name string, data []byte, err error, named bool) {
 	before, emptyLists := l.recognised, l.emptyLists
 	if err == nil {
 		err = l.Add(name, data)
+	}
+	if named && l.recognised == before && l.emptyLists == emptyLists {
+		if format, known := identify(name, data); known {
+			err = errors.New(format.reason() + "; give it " + format.supply)
+		}
 	}
 	syntaxErr, isSyntax := errors.AsType[*document.Error](err)
 	if !named && err != nil {
@@ -161,7 +175,7 @@ func (l *loader) add(name string, data []byte, err error, named bool) {
 }
 
 func isData(name string) bool {
-	return slices.Contains([]string{".json", ".jsonc", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(name)))
+	return slices.Contains([]string{".json", ".jsonc", ".yaml", ".yml", ".tfstate"}, strings.ToLower(filepath.Ext(name)))
 }
 
 // readFile looks at the start of a file before it spends time and memory on the rest.

@@ -1,5 +1,6 @@
-// Package inventory reads manifests, kubectl and az output, ARM bodies and templates
-// from any number of files, and converts them to the typed inputs of package hazards.
+// Package inventory reads manifests, kubectl, az and Terraform output, ARM bodies and
+// templates from any number of files, and
+// converts them to the typed inputs of package hazards.
 package inventory
 
 import (
@@ -22,6 +23,8 @@ type Inventory struct {
 	Services  []hazards.Service
 	Workloads []hazards.Workload
 	ModRules  []hazards.ModRule
+	// Namespaces holds the labels of each namespace.
+	Namespaces map[string]map[string]string
 
 	MachineGroups []hazards.MachineGroup
 	// PausedClusters holds NAMESPACE/NAME of each paused Cluster API Cluster.
@@ -35,6 +38,16 @@ type Inventory struct {
 	Disks     []hazards.Disk
 	Networks  []hazards.Network
 	Versions  []Version
+
+	// NodePools are Karpenter's, and PlannedPools are AKS pools as a plan would leave them.
+	NodePools, PlannedPools []hazards.Pool
+	// OnDemand says that a cluster has node auto-provisioning.
+	OnDemand bool
+	// LoneSubnets are networks of which only one subnet is known.
+	LoneSubnets    []hazards.Network
+	NetworkChanges []NetworkChange
+	// Parameters are the values that the caller gives to the parameters of ARM templates.
+	Parameters map[string]string
 
 	// Gaps are the parts of the input that could not be fetched or read.
 	Gaps []Gap
@@ -50,8 +63,10 @@ type Inventory struct {
 	// emptyLists counts kubectl's output for no objects, which does not say of which kind.
 	emptyLists int
 	// Templates are evaluated last, since their parameter files may be read after them.
-	templates, parameters []fileValue
-	puts                  []aztemplate.Deployment
+	templates    []aztemplate.Template
+	parameters   []fileValue
+	puts         []aztemplate.Deployment
+	sawTerraform bool
 }
 
 // Cluster is an AKS cluster's own resource.

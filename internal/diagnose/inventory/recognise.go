@@ -19,8 +19,14 @@ func (r reader) value(v document.Value, inList bool) {
 			r.value(item, true)
 		}
 	case v.Kind() != document.Object:
+	case isTerraform(v):
+		r.terraform(v)
+	case isWhatIfChange(v):
+		r.whatIfChange(v)
+	case isWhatIfChange(firstItem(properties(v).Get("changes"))):
+		r.value(properties(v).Get("changes"), true)
 	case aztemplate.IsTemplate(v):
-		r.templates = append(r.templates, fileValue{r.file, v})
+		r.templates = append(r.templates, aztemplate.Template{File: r.file, Value: v})
 		r.recognised++
 	case aztemplate.IsParameters(v):
 		r.parameters = append(r.parameters, fileValue{r.file, v})
@@ -103,6 +109,7 @@ var readers = map[string]func(r reader, v document.Value, apiVersion, kind strin
 	"PersistentVolume":                reader.volume,
 	"VolumeAttachment.storage.k8s.io": reader.attachment,
 
+	"Namespace":             reader.namespace,
 	"Service":               reader.service,
 	"Deployment.apps":       reader.workload,
 	"Deployment.extensions": reader.workload,
@@ -121,6 +128,10 @@ var readers = map[string]func(r reader, v document.Value, apiVersion, kind strin
 	"Cluster." + hazards.ClusterAPIGroup:            reader.capiCluster,
 	"CustomResourceDefinition.apiextensions.k8s.io": reader.definition,
 
+	NodePools + ".karpenter.sh":                                          reader.karpenterPool,
+	"AzureManagedMachinePool.infrastructure." + hazards.ClusterAPIGroup:  reader.capzPool,
+	"AzureManagedControlPlane.infrastructure." + hazards.ClusterAPIGroup: reader.capzControlPlane,
+
 	UnreadKind + ".relapse": reader.unread,
 }
 
@@ -131,7 +142,7 @@ func (r reader) unread(v document.Value, _, _ string) {
 // unrendered notes a template that may turn into something a rule would judge.
 func (r reader) unrendered(t document.Template) {
 	for name := range readers {
-		if kind, _, _ := strings.Cut(name, "."); kind == t.Kind && kind != "CustomResourceDefinition" {
+		if kind, _, _ := strings.Cut(name, "."); kind == t.Kind && kind != "CustomResourceDefinition" && kind != "Namespace" {
 			r.AddGap(Gap{
 				Source: hazards.Source{File: r.file, Line: t.Line}, Kind: kind,
 				Why:    "it is a template, and not YAML until it is rendered",

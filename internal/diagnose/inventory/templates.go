@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,8 +11,9 @@ import (
 	"github.com/relapse/relapse/internal/diagnose/hazards"
 )
 
-// Deployments evaluates each template: once for each of its parameter files, or
-// with its defaults where it has none. Single PUTs come last.
+// Deployments evaluates each template: once for each of its parameter files, or with its
+// defaults where it has none. One that another links to is evaluated only as part of
+// that one. Single PUTs come last.
 func (inv *Inventory) Deployments() []aztemplate.Deployment {
 	given := make([][]document.Value, len(inv.templates))
 	for _, parameters := range inv.parameters {
@@ -19,18 +21,40 @@ func (inv *Inventory) Deployments() []aztemplate.Deployment {
 			given[i] = append(given[i], parameters.Value)
 		}
 	}
+	library := aztemplate.NewLibrary(inv.templates)
 	var deployments []aztemplate.Deployment
 	for i, template := range inv.templates {
 		if len(given[i]) == 0 {
 			given[i] = []document.Value{{}}
 		}
 		for _, parameters := range given[i] {
-			d := aztemplate.Evaluate(template.Value, parameters)
-			d.File = template.file
-			deployments = append(deployments, d)
+			deployments = append(deployments, aztemplate.Evaluate(template, aztemplate.Arguments{File: parameters, Values: inv.Parameters, Library: library}))
 		}
 	}
-	return append(deployments, inv.puts...)
+	return append(withoutLinked(deployments), inv.puts...)
+}
+
+// withoutLinked keeps templates that link to each other in a circle, since nothing else covers them.
+func withoutLinked(deployments []aztemplate.Deployment) []aztemplate.Deployment {
+	linked, covered := map[string]bool{}, map[string]bool{}
+	for _, d := range deployments {
+		for _, file := range d.Linked {
+			linked[file] = true
+		}
+	}
+	for _, d := range deployments {
+		for _, file := range d.Linked {
+			covered[file] = covered[file] || !linked[d.File]
+		}
+	}
+	return slices.DeleteFunc(deployments, func(d aztemplate.Deployment) bool { return covered[d.File] })
+}
+
+// UndeclaredParameters lists the names in Parameters that no template declares.
+func (inv *Inventory) UndeclaredParameters() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(inv.Parameters)), func(name string) bool {
+		return slices.ContainsFunc(inv.templates, func(t aztemplate.Template) bool { return t.Get("parameters", name).Exists() })
+	})
 }
 
 // UnusedParameters lists the parameter files that fit no template.
@@ -58,7 +82,7 @@ func (inv *Inventory) templatesFor(parameters fileValue) []int {
 		return name
 	}
 	for _, part := range []func(string) string{filepath.Dir, stem} {
-		closer := slices.DeleteFunc(slices.Clone(found), func(i int) bool { return part(inv.templates[i].file) != part(parameters.file) })
+		closer := slices.DeleteFunc(slices.Clone(found), func(i int) bool { return part(inv.templates[i].File) != part(parameters.file) })
 		if len(closer) > 0 {
 			found = closer
 		}

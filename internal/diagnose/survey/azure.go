@@ -14,6 +14,9 @@ const AzureRole = "the Reader role on the cluster and on its node resource group
 func (s *surveyor) azure(ctx context.Context, az *azure.Client) error {
 	for _, kind := range []string{inventory.ManagedClusters, inventory.AgentPools, inventory.Instances, inventory.Disks, inventory.Networks} {
 		resources, err := az.List(ctx, kind)
+		if err == nil && kind == inventory.Instances {
+			resources, err = appendPlainVMs(ctx, az, resources)
+		}
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -26,6 +29,15 @@ func (s *surveyor) azure(ctx context.Context, az *azure.Client) error {
 		}
 	}
 	return nil
+}
+
+// appendPlainVMs adds the machines that are in no scale set, such as Karpenter's.
+func appendPlainVMs(ctx context.Context, az *azure.Client, instances []map[string]any) ([]map[string]any, error) {
+	vms, err := az.ListPath(ctx, az.GroupID(az.NodeResourceGroup)+"/providers/Microsoft.Compute/virtualMachines")
+	if azure.Status(err) == http.StatusNotImplemented { // the emulator has scale sets only
+		return instances, nil
+	}
+	return append(instances, vms...), err
 }
 
 func (s *surveyor) missedAzure(kind string, err error) {

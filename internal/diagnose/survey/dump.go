@@ -78,7 +78,7 @@ var dropped = []string{
 }
 
 // keptAnnotations are the prefixes of those that rules read. Others may hold a whole manifest.
-var keptAnnotations = []string{hazards.PausedAnnotation, hazards.MigratedTo, "helm.sh/hook"}
+var keptAnnotations = []string{hazards.PausedAnnotation, hazards.MigratedTo, hazards.KarpenterHash, "helm.sh/hook"}
 
 func scrub(value any) {
 	switch v := value.(type) {
@@ -97,7 +97,7 @@ func scrub(value any) {
 		}
 		for key, field := range v {
 			switch {
-			case key == "labels" || key == "nodeLabels" || key == "selector" || key == "matchLabels":
+			case key == "labels" || key == "nodeLabels" || key == "selector" || key == "nodeSelector" || key == "matchLabels":
 				// Keep labels whole: a label key such as env must not be dropped as if it were a field.
 			case slices.Contains(dropped, key):
 				delete(v, key)

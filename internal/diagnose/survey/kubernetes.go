@@ -15,6 +15,7 @@ import (
 
 	"github.com/relapse/relapse/internal/diagnose/document"
 	"github.com/relapse/relapse/internal/diagnose/hazards"
+	"github.com/relapse/relapse/internal/diagnose/inventory"
 	"github.com/relapse/relapse/internal/kube"
 )
 
@@ -34,6 +35,7 @@ var listings = []listing{
 	{"storage.k8s.io", "v1", "volumeattachments", "VolumeAttachment"},
 	{"admissionregistration.k8s.io", "v1", "mutatingwebhookconfigurations", "MutatingWebhookConfiguration"},
 	{"admissionregistration.k8s.io", "v1", "validatingwebhookconfigurations", "ValidatingWebhookConfiguration"},
+	{"", "v1", "namespaces", "Namespace"},
 	{"", "v1", "services", "Service"},
 	{"apps", "v1", "deployments", "Deployment"},
 	{"apps", "v1", "statefulsets", "StatefulSet"},
@@ -44,6 +46,7 @@ var listings = []listing{
 	{hazards.ClusterAPIGroup, "", "machinedeployments", hazards.MachineDeployment},
 	{hazards.ClusterAPIGroup, "", "machinesets", hazards.MachineSet},
 	{"api.kubemod.io", "", "modrules", "ModRule"},
+	{"karpenter.sh", "", "nodepools", inventory.NodePools},
 }
 
 func get(ctx context.Context, cluster *kube.Client, path string, params ...string) ([]byte, error) {

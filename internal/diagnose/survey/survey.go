@@ -44,7 +44,8 @@ func (s *surveyor) missed(kind, why, supply string) {
 }
 
 // run reads Azure before Kubernetes. A disk that is attached between the two reads
-// then appears only in Kubernetes' records, and is not mistaken for an orphan.
+// then appears only in Kubernetes' records, and is not mistaken for an orphan. Its
+// VolumeAttachment is too new to count as missing in Azure.
 func (s *surveyor) run(ctx context.Context, cluster *kube.Client, az *azure.Client) error {
 	if az != nil && az.Cluster != "" {
 		if err := s.azure(ctx, az); err != nil {

@@ -57,7 +57,7 @@ expect:
     eventually:
       of: {apiVersion: apps/v1, kind: Deployment, name: policy}
       each: object.status.?availableReplicas.orValue(0) == 1
-      within: 15s
+      within: pod-ready
 
 keep:
   - name: the webhook still refuses what it is there to refuse

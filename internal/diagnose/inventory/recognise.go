@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/relapse/relapse/internal/diagnose/aztemplate"
@@ -23,7 +24,7 @@ func (r reader) value(v document.Value, inList bool) {
 		r.terraform(v)
 	case isWhatIfChange(v):
 		r.whatIfChange(v)
-	case isWhatIfChange(firstItem(properties(v).Get("changes"))):
+	case slices.ContainsFunc(slices.Collect(properties(v).Get("changes").Items()), isWhatIfChange):
 		r.value(properties(v).Get("changes"), true)
 	case aztemplate.IsTemplate(v):
 		r.templates = append(r.templates, aztemplate.Template{File: r.file, Value: v})

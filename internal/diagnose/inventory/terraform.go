@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"fmt"
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
@@ -51,6 +52,9 @@ func (r reader) terraform(v document.Value) {
 		r.AddGap(Gap{r.at(v.Get("errored")), Manifests, "the plan ended in an error, so it may lack changes", supplyTerraform})
 	}
 	for _, resource := range resources {
+		if a := resource.actions; !a.NoOp() && !a.Create() && !a.Update() && !a.Delete() && !a.Replace() && strings.HasPrefix(resource.kind, "azurerm_") {
+			r.AddGap(Gap{r.at(resource.at), Manifests, fmt.Sprintf("the plan has the actions %q for an %s, which check does not know", a, resource.kind), ""})
+		}
 		r.terraformPools(resource)
 		r.azapi(resource)
 	}

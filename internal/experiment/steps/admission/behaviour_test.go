@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ import (
 // admit applies the answer strictly by RFC 6902, as the API server does.
 func admit(t rapid.TB, b *Behaviour, object []byte) (result []byte, patched bool) {
 	t.Helper()
-	response, err := b.answer(t.Context(), &admissionv1.AdmissionRequest{Object: runtime.RawExtension{Raw: object}})
+	response, err := b.answer(context.Background(), &admissionv1.AdmissionRequest{Object: runtime.RawExtension{Raw: object}})
 	if err != nil || !response.Allowed {
 		t.Fatalf("answer = %v, %v", response, err)
 	}

@@ -49,6 +49,7 @@ type NoEffect = step.NoEffect
 //
 //	Name     string
 //	Happened func(ctx) (bool, error) // asked when the arm's checks have ended
+//	Holding  func() bool             // optional; the arm is watched until after it is false
 //	Required bool                    // without it, a hit is needed only under control: none
 type Hit = step.Hit
 

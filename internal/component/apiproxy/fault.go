@@ -130,6 +130,12 @@ func (in *Injection) Spent() bool {
 	}
 }
 
+// Holding says that the fault keeps something back that its duration will let go.
+func (in *Injection) Holding() bool {
+	hits, _ := in.Hits()
+	return hits > 0 && in.Duration > 0 && (in.Kind.OnWatches() || in.Kind == HoldWrite || in.Kind == Outage) && !in.Spent()
+}
+
 // Hits counts what the fault has hit. whenErr is the latest error of When, which
 // counts as no match.
 func (in *Injection) Hits() (hits int, whenErr error) {
@@ -164,7 +170,7 @@ func (p *Proxy) active(kinds ...Kind) (active []*Injection) {
 
 // strikes says whether the fault hits a request or an event, and counts the hit.
 func (in *Injection) strikes(ctx context.Context, r Record) bool {
-	if !in.mayMatch(r) || in.Verb != "" && in.Verb != r.Verb || in.ObjectName != "" && in.ObjectName != r.Name || !in.when(ctx, r) {
+	if !in.mayMatch(r) || in.Verb != "" && !r.isVerb(in.Verb) || in.ObjectName != "" && in.ObjectName != r.Name || !in.when(ctx, r) {
 		return false
 	}
 	in.mu.Lock()

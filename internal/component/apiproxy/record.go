@@ -74,6 +74,12 @@ func (r Record) String() string {
 	return strings.TrimSpace(fmt.Sprintf("%s %s %s", cmp.Or(string(r.Verb), string(r.Event)), resource, r.Name))
 }
 
+// isVerb takes an event for the write that caused it.
+func (r Record) isVerb(v Verb) bool {
+	events := map[Verb]watch.EventType{Create: watch.Added, Update: watch.Modified, Patch: watch.Modified, Delete: watch.Deleted}
+	return r.Verb == v || r.Event != "" && r.Event == events[v]
+}
+
 func (r Record) key() string { return r.Group + "/" + r.Resource + "/" + r.Namespace + "/" + r.Name }
 
 func (p *Proxy) record(r Record) {

@@ -11,6 +11,7 @@ import (
 	"github.com/relapse/relapse/internal/component"
 	"github.com/relapse/relapse/internal/component/port"
 	"github.com/relapse/relapse/internal/component/supervisor"
+	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/scenario"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/target/world"
@@ -219,6 +220,25 @@ func (a *arm) judgeExits() error {
 	return nil
 }
 
+// unreadExit describes an exit of a component that the named check selects, where
+// no check looks at exits. A restart would otherwise hide it.
+func (a *arm) unreadExit(name string) string {
+	checks := slices.Concat(a.script.Expect, a.script.Keep)
+	check := checks[slices.IndexFunc(checks, func(c observe.Check) bool { return c.Name == name })]
+	for _, s := range check.Selections() {
+		judged := slices.ContainsFunc(checks, func(c observe.Check) bool {
+			return slices.Contains(c.Selections(), s) && c.Reads("exits", "restarts", "lastExit")
+		})
+		if s.Component == "" || judged {
+			continue
+		}
+		if program, err := a.world.Programs.Find(s.Component); err == nil && program.Status().Exits > 0 {
+			return fmt.Sprintf("%s exited unexpectedly: %s", s.Component, program.Status().LastExit)
+		}
+	}
+	return ""
+}
+
 // unjudgedExits reports the exits that were left to a check of a log, if no
 // check broke. An arm must not hold over a crash that nothing was looking for.
 func (a *arm) unjudgedExits() (err error) {
@@ -241,7 +261,7 @@ func (a *arm) planComponents(ctx context.Context) (planned []Planned, err error)
 			return nil, err
 		}
 		add := func(text string) {
-			planned = append(planned, Planned{"components", c.Name, step.Change{Text: text, ClusterWide: true, Verbatim: true}})
+			planned = append(planned, Planned{"components", c.Name, step.Change{Text: text, ClusterWide: true}})
 		}
 		for _, object := range manifests.Installed() {
 			add("install " + object.GetKind() + " " + object.GetName())

@@ -125,6 +125,9 @@ func (a *arm) experiment(ctx context.Context, o *observe.Observer, neverHeld []s
 		Enough: func(sinceFault, sinceSteps time.Duration) bool {
 			return (len(a.script.Remedy) == 0 || sinceSteps >= a.handle.Duration(relapseWindow)) && a.outlastsControl(sinceFault)
 		},
+		Busy: func() bool {
+			return slices.ContainsFunc(a.inForce, func(hit step.Hit) bool { return hit.Holding != nil && hit.Holding() })
+		},
 		AwaitObjects: func(c observe.Check, _ bool) bool { return !a.brokeInControl(c.Name) },
 	})
 	return !o.Proven(), err
@@ -158,7 +161,9 @@ func (a *arm) brokeInControl(check string) bool {
 // unless the control arm has shown that it can see the damage.
 func (a *arm) takeOutcomes(outcomes []observe.Outcome) {
 	for _, o := range outcomes {
-		switch {
+		switch exit := a.unreadExit(o.Name); {
+		case exit != "" && o.State == reports.StateHeld:
+			o.State, o.Saw = reports.StateBroken, exit
 		case !a.guarded():
 		case len(o.RangedOverNothing) > 0 && !a.brokeInControl(o.Name):
 			o.State, o.Saw = reports.StateBlind, fmt.Sprintf("it never saw a %s; if there may be none, add mayBeEmpty: true", o.RangedOverNothing[0])

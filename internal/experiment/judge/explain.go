@@ -24,6 +24,11 @@ func (e *Expression) readsFieldsOf(variable string) bool {
 	return slices.ContainsFunc(e.reads.values, func(r read) bool { return r.path[0] == variable && len(r.path) > 2 })
 }
 
+// ReadsField says whether the expression reads a field of that name, of anything.
+func (e *Expression) ReadsField(name string) bool {
+	return slices.ContainsFunc(e.reads.values, func(r read) bool { return slices.Contains(r.path[1:], name) })
+}
+
 // explain words the values that the expression reads, such as
 // `status.conditions[Suspended].status is "True"`.
 func (e *Expression) explain(variables map[string]any) []string {

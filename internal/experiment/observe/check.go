@@ -83,6 +83,12 @@ func (c *Claim) rule(timing world.Timing) judge.Rule {
 	return judge.Rule{Kind: judge.DryRun}
 }
 
+// Reads says whether the claim's CEL reads a field of one of these names.
+func (c *Claim) Reads(fields ...string) bool {
+	program := c.rule(world.Timing{}).Expression
+	return program != nil && slices.ContainsFunc(fields, program.ReadsField)
+}
+
 // DryRuns says whether the claim sends requests through admission, for which
 // it needs the right to write.
 func (c *Claim) DryRuns() bool { return c.Admits != nil || c.Denies != nil }

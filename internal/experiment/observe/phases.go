@@ -152,6 +152,9 @@ func (o *Observer) AwaitBreak(ctx context.Context) error {
 type Hold struct {
 	// Enough, if set, must be true as well. It is given watched time.
 	Enough func(sinceFault, sinceSteps time.Duration) bool
+	// Busy, if set, says that a fault has yet to finish. Each check is watched for
+	// its `for` after that.
+	Busy func() bool
 	// AwaitObjects, if set, names the checks that get their whole window for a
 	// first object to appear, as long as they range over none.
 	AwaitObjects func(c Check, keep bool) bool
@@ -160,16 +163,20 @@ type Hold struct {
 // AwaitHold watches a guarded arm, until a check is broken for good or all are due.
 func (o *Observer) AwaitHold(ctx context.Context, hold Hold) error {
 	var start time.Duration
+	var busyAt *time.Duration
 	o.locked(func() { start = o.now() })
 	return o.confirm(ctx, func(now time.Duration) bool {
 		if o.proven(now) {
 			return true
 		}
+		if hold.Busy != nil && hold.Busy() {
+			busyAt = new(o.now())
+		}
 		return (hold.Enough == nil || hold.Enough(now-o.faultWatched, now-start)) && !slices.ContainsFunc(o.checks, func(t *tracked) bool {
 			s := o.status(t, now)
 			empty, _ := o.judge.NeverHeld(t.index)
 			waits := t.fullWindow || len(empty) > 0 && hold.AwaitObjects != nil && hold.AwaitObjects(t.Check, t.keep)
-			return now < s.Due || waits && now < s.Window
+			return now < s.Due || waits && now < s.Window || busyAt != nil && now < *busyAt+max(t.rule.For, o.scope.Timing.Of(defaultFor))
 		})
 	})
 }

@@ -87,6 +87,8 @@ type binder struct {
 	programs *Programs
 	// inReady says that a component's own check is being read.
 	inReady bool
+	// inCheck says that an entry of expect or keep is being read.
+	inCheck bool
 }
 
 // decode fills in params and reads the files that n names. timed says that the
@@ -207,6 +209,7 @@ func (b binder) step(n yamlfile.Node, fault bool) (s Step, err error) {
 }
 
 func (b binder) checks(nodes []yamlfile.Node, others []observe.Check) ([]observe.Check, error) {
+	b.inCheck = true
 	list := make([]observe.Check, len(nodes))
 	for i, n := range nodes {
 		if _, err := b.decode(n, &list[i]); err != nil {

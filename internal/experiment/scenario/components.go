@@ -170,6 +170,8 @@ func (b binder) referBySelection(s *observe.Selection) error {
 	case b.inReady:
 		// An earlier process's lines say nothing of whether this one is ready.
 		s.LatestProcess = true
+	case !b.inCheck:
+		// A step that waits on a program does not judge its exits.
 	case s.Component != "":
 		b.programs.Selected = append(b.programs.Selected, s.Component)
 	case s.Log != "":
@@ -207,7 +209,7 @@ func (b binder) upgrade(u *step.Upgrade) error {
 		return yamlfile.InField("version", fmt.Errorf("the version of %s is only a label, so nothing would change; give it a module, or a version that is a param which its command or source uses too", c.Name))
 	}
 	c.Version = u.Version
-	u.To = &c.Spec
+	u.To, u.Ready = &c.Spec, c.Ready
 	b.programs.Upgrades = append(b.programs.Upgrades, u.To)
 	return nil
 }

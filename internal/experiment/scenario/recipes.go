@@ -46,8 +46,8 @@ func (f *File) declare(root yamlfile.Node) error {
 	}
 	for _, entry := range entries {
 		d, err := declare(entry)
-		if err == nil && slices.Contains(f.programNames(), d.name) {
-			err = yamlfile.InField("name", fmt.Errorf("the name %q is taken, by another component or by the control plane", d.name))
+		if err == nil && slices.Contains(slices.Concat(f.programNames(), world.HostedParts(), []string{"etcd", world.WholeControlPlane, "cni", "disk-driver"}), d.name) {
+			err = yamlfile.InField("name", fmt.Errorf("the name %q is taken, by another component, the control plane or a stand-in", d.name))
 		}
 		if err != nil {
 			return entry.Locate(err)

@@ -20,6 +20,9 @@ type Hit struct {
 	// only where the scenario has no control arm, since a guard may rightly leave
 	// the fault nothing to hit.
 	Required bool
+	// Holding, if set, says that the fault keeps something back that it will let go
+	// by itself. The guarded arm is watched until after that.
+	Holding func() bool
 }
 
 // SelectedNothing says that the running step found nothing to act on. In an

@@ -5,6 +5,7 @@ import (
 
 	"github.com/relapse/relapse/internal/component"
 	"github.com/relapse/relapse/internal/component/apiproxy"
+	"github.com/relapse/relapse/internal/experiment/observe"
 )
 
 // Program names a real program. A step that embeds it has the name checked as
@@ -41,6 +42,8 @@ type Upgrade struct {
 
 	// To is what the component becomes. It is nil for the control plane.
 	To *component.Spec `json:"-"`
+	// Ready is the component's ready check, with the new version's values.
+	Ready *observe.Probe `json:"-"`
 }
 
 // Validate wants something to change to.

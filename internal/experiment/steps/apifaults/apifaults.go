@@ -45,7 +45,7 @@ type InjectAPIFault struct {
 	// `oldObject`, its version before. An error counts as false.
 	When *observe.Filter `json:"when,omitempty"`
 	// Verb narrows requests to get, list, create, update, patch or delete. An apply
-	// that creates is a create.
+	// that creates is a create. A watch is held from the event of such a write.
 	Verb apiproxy.Verb `json:"verb,omitempty"`
 	// Skip is how many matches pass first.
 	Skip int `json:"skip,omitempty"`
@@ -91,9 +91,9 @@ func (f *InjectAPIFault) Validate() error {
 		return wrong("kind", "an outage takes the whole API server away; to refuse some requests, use kind: fail")
 	case f.Kind.OnWatches() && f.Resource == "":
 		return wrong("kind", `say whose events to hold, with "resource"`)
-	case f.Kind.OnWatches() && f.Subresource+string(f.Verb) != "":
-		return wrong("kind", `an event has no verb and no subresource; pick one with "when"`)
-	case f.Kind.OnWrites() && f.Verb != "" && !f.Verb.IsWrite():
+	case f.Kind.OnWatches() && f.Subresource != "":
+		return wrong("kind", `an event has no subresource; pick one with "when"`)
+	case (f.Kind.OnWrites() || f.Kind.OnWatches()) && f.Verb != "" && !f.Verb.IsWrite():
 		return wrong("verb", string(f.Kind)+" hits only writes: create, update, patch and delete")
 	case f.Status != 0 && f.Kind != apiproxy.Fail:
 		return wrong("status", "only kind: fail has a status")
@@ -133,15 +133,13 @@ func (f *InjectAPIFault) Do(_ context.Context, arm *step.Arm) ([]string, error) 
 	injection := proxy.Inject(fault)
 	active[f.name()] = injection
 	arm.Defer(func(context.Context) error { injection.End(); return nil })
-	if !f.MayMiss {
-		arm.AwaitHit(step.Hit{Name: "the API fault " + f.name(), Required: true, Happened: func(context.Context) (bool, error) {
-			hits, whenErr := injection.Hits()
-			if hits == 0 && whenErr != nil {
-				arm.Logf(`the "when" of the API fault %s was never true, and at least once %v`, f.name(), whenErr)
-			}
-			return hits > 0, nil
-		}})
-	}
+	arm.AwaitHit(step.Hit{Name: "the API fault " + f.name(), Required: true, Holding: injection.Holding, Happened: func(context.Context) (bool, error) {
+		hits, whenErr := injection.Hits()
+		if hits == 0 && whenErr != nil {
+			arm.Logf(`the "when" of the API fault %s was never true, and at least once %v`, f.name(), whenErr)
+		}
+		return hits > 0 || f.MayMiss, nil
+	}})
 	return []string{"API fault " + f.name()}, nil
 }
 

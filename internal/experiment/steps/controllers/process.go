@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/relapse/relapse/internal/component"
 	"github.com/relapse/relapse/internal/experiment/step"
@@ -23,18 +24,27 @@ type RestartController struct{ step.Program }
 // does the same for the control plane's programs, over the same etcd.
 type UpgradeController struct{ step.Upgrade }
 
+const sameVersion = step.NoEffect("changed nothing, since that version was running already")
+
 // Do also starts a component that was stopped.
 func (s *UpgradeController) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	if s.To == nil {
 		return s.controlPlane(ctx, arm)
 	}
 	instance := step.State[component.Instances](arm)[s.Name]
+	if s.Ready != nil {
+		instance.Ready = func(ctx context.Context) error { return s.Ready.Wait(ctx, step.Scope(arm), "1m") }
+	}
+	was := instance.Report()
 	if err := instance.Upgrade(ctx, s.To); err != nil {
 		return nil, err
 	}
 	step.State[stoppedByName](arm)[s.Name] = false
 	now := instance.Report()
 	arm.AddComponent(now)
+	if now == was && s.Source == "" {
+		return nil, sameVersion
+	}
 	return []string{now.Name + " " + now.Version}, nil
 }
 
@@ -48,8 +58,13 @@ func (s *UpgradeController) controlPlane(ctx context.Context, arm *step.Arm) (ch
 		if state := step.State[stoppedByName](arm); state[now.Name] {
 			state[now.Name] = false
 		}
+		if !slices.Contains(step.World(arm).Components, now) {
+			changed = append(changed, now.Name+" "+now.Version)
+		}
 		arm.AddComponent(now)
-		changed = append(changed, now.Name+" "+now.Version)
+	}
+	if err == nil && len(changed) == 0 {
+		err = sameVersion
 	}
 	return changed, err
 }

@@ -129,9 +129,15 @@ func (c *cluster) takeBaseline(ctx context.Context, within time.Duration) error 
 func (c *cluster) state(ctx context.Context, resources []string) (state []oracle.Object, err error) {
 	objects, err := c.list(ctx, resources)
 	for _, uid := range slices.Sorted(maps.Keys(objects)) {
-		if o := objects[uid]; o.Namespace == c.namespace || !c.untouched(o) {
-			state = append(state, o.Object)
+		o := objects[uid]
+		if c.untouched(o) {
+			if o.Namespace != c.namespace {
+				continue
+			}
+			// It counts, but what it holds, such as a certificate, is this control plane's own.
+			o.Fields = []fieldpath.Field{}
 		}
+		state = append(state, o.Object)
 	}
 	return state, err
 }

@@ -60,6 +60,8 @@ type Hunt struct {
 	model     *oracle.Model
 	resources []string
 	suspects  []*suspect
+	// postponed is the runs whose symptoms are looked into after the plans.
+	postponed []sighting
 	record    report.Hunt
 }
 

@@ -58,6 +58,20 @@ func (h *Hunt) settled(symptoms oracle.Symptoms) (answer *suspect, attempts int)
 	return answer, attempts
 }
 
+// sighting is a plan whose run has shown symptoms.
+type sighting struct {
+	trial int
+	plan  *plan.Plan
+	outcome
+}
+
+// postpone keeps a minor symptom from holding up the search for worse ones.
+func (h *Hunt) postpone(p sighting) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.postponed = append(h.postponed, p)
+}
+
 // familiar says that symptoms are those of a finding. Any others are waited out, since they may go away.
 func (h *Hunt) familiar(symptoms oracle.Symptoms) bool {
 	s, _ := h.settled(symptoms)

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/relapse/relapse/internal/hunt/oracle"
 	"github.com/relapse/relapse/internal/hunt/plan"
 	"github.com/relapse/relapse/internal/hunt/report"
 	"github.com/relapse/relapse/internal/text/plaintext"
@@ -39,10 +40,26 @@ func (h *Hunt) search(ctx context.Context) error {
 			return w.tryPlans(ctx, plans, &next)
 		})
 	}
-	if err := workers.Wait(); err != nil || ctx.Err() != nil || h.hasEnough() {
+	if err := workers.Wait(); err != nil {
 		return err
 	}
+	for _, p := range h.postponed {
+		if ctx.Err() == nil {
+			_ = first.lookInto(ctx, p) // the record has the error
+		}
+	}
+	if ctx.Err() != nil || h.hasEnough() {
+		return nil
+	}
 	return first.inspectRestart(ctx)
+}
+
+func (w *worker) lookInto(ctx context.Context, p sighting) error {
+	err := w.investigate(ctx, p.trial, p.plan, p.outcome)
+	if err != nil && ctx.Err() == nil {
+		w.noteError(fmt.Errorf("look into %q: %w", p.plan, err))
+	}
+	return err
 }
 
 // derive returns the plans of this shard, and lists them as untried.
@@ -84,13 +101,14 @@ func (w *worker) tryPlans(ctx context.Context, plans []plan.Plan, next *atomic.I
 		}
 		w.finish(i, trial, left)
 		if trial.Outcome == report.Suspect {
-			err = w.investigate(ctx, i, &plans[i], result)
-			// A subject that has gone wrong may stay so.
-			if !slices.Contains(w.job.Scenario.ComponentNames(), plans[i].Client) || len(result.run.Broken) > 0 || len(result.run.Stages[len(result.run.Stages)-1].Exits) > 0 {
+			// A subject that has gone wrong may stay so, unless it gets a new process. A check of its exits or its log still remembers.
+			if !slices.Contains(w.job.Scenario.ComponentNames(), plans[i].Client) || len(result.run.Broken) > 0 || result.symptoms[0].Oracle == oracle.Exit {
 				w.close()
 			}
-			if err != nil && ctx.Err() == nil {
-				w.noteError(fmt.Errorf("look into %q: %w", plans[i], err))
+			if suspect := (sighting{i, &plans[i], result}); result.symptoms.Lead().Minor() {
+				w.postpone(suspect)
+			} else {
+				err = w.lookInto(ctx, suspect)
 			}
 		}
 		if errorsInARow++; err == nil {

@@ -158,6 +158,9 @@ func (c comparison) field(path fieldpath.Path) Symptom {
 		Oracle: EndState, rank: rankField, Key: "field " + c.id.resource + " " + text,
 		Text: fmt.Sprintf("%s of %s has %s, where a fault-free run has %s", text, c.subject(), formatValues(got), formatValues(want)),
 	}
+	if n := len(path); n > 2 && path[n-2].By == "type" && path[n-3].Key == "conditions" {
+		s.rank = rankCondition
+	}
 	if !path.Expressible() {
 		return s
 	}

@@ -42,6 +42,7 @@ const (
 	rankCreates
 	rankDeletes
 	rankCheck
+	rankCondition
 	rankRestart
 )
 
@@ -89,6 +90,9 @@ type Selection struct {
 func (s Symptom) Final() bool {
 	return slices.Contains([]rank{rankExit, rankPanic, rankCreates, rankDeletes, rankCheck, rankRestart}, s.rank)
 }
+
+// Minor says that the symptom is no more than a condition with another status.
+func (s Symptom) Minor() bool { return s.rank == rankCondition }
 
 // Symptoms are in order, the most telling first.
 type Symptoms []Symptom

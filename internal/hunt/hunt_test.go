@@ -125,7 +125,7 @@ func TestPlanted(t *testing.T) {
 		{"drops-error", "whole", "is answered 500"},
 		{"repeats-slow-create", "short", "waits for the reply"},
 		{"writes-in-background", "whole", "is kept from making"},
-		{"exits-on-watch-error", "short", "cannot reach the API server"},
+		{"watches-once", "short", "cannot reach the API server"},
 		{"skips-first-list", "short", "where a fault-free run has"},
 		{"rotates-at-start", "short", "once restarted it changes data.password"},
 		{"counts-reconciles", "short", "never stops"},

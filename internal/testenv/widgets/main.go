@@ -12,11 +12,11 @@ import (
 	"os"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
@@ -34,7 +34,7 @@ const (
 	dropsError         bug = "drops-error"          // fail
 	repeatsSlowCreate  bug = "repeats-slow-create"  // delay
 	writesInBackground bug = "writes-in-background" // holdWrite
-	exitsOnWatchError  bug = "exits-on-watch-error" // outage
+	watchesOnce        bug = "watches-once"         // outage
 	skipsFirstList     bug = "skips-first-list"     // down
 	rotatesAtStart     bug = "rotates-at-start"
 	countsReconciles   bug = "counts-reconciles"
@@ -52,7 +52,7 @@ type operator struct {
 func main() {
 	planted := flag.String("bug", "none", "the bug to plant")
 	flag.Parse()
-	known := []bug{"none", trustsCache, ignoresTombstones, repeatsCreate, assumesAllOrNone, dropsError, repeatsSlowCreate, writesInBackground, exitsOnWatchError, skipsFirstList, rotatesAtStart, countsReconciles}
+	known := []bug{"none", trustsCache, ignoresTombstones, repeatsCreate, assumesAllOrNone, dropsError, repeatsSlowCreate, writesInBackground, watchesOnce, skipsFirstList, rotatesAtStart, countsReconciles}
 	if !slices.Contains(known, bug(*planted)) {
 		log.Fatalf("-bug must be one of %v", known)
 	}
@@ -73,7 +73,7 @@ func main() {
 }
 
 func (o *operator) run(ctx context.Context) {
-	o.widgetCache, o.configMapCache = o.watch(ctx, o.widgets), o.watch(ctx, o.configMaps)
+	o.widgetCache, o.configMapCache = o.inform(ctx, o.widgets), o.inform(ctx, o.configMaps)
 	cache.WaitForNamedCacheSync("widgets", ctx.Done(), o.widgetCache.HasSynced, o.configMapCache.HasSynced)
 	for {
 		name, _ := o.queue.Get()
@@ -87,12 +87,20 @@ func (o *operator) run(ctx context.Context) {
 	}
 }
 
-func (o *operator) watch(ctx context.Context, client dynamic.ResourceInterface) cache.SharedIndexInformer {
+func (o *operator) inform(ctx context.Context, client dynamic.ResourceInterface) cache.SharedIndexInformer {
+	var watched bool
 	informer := cache.NewSharedIndexInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			return client.List(ctx, options)
 		},
-		WatchFuncWithContext: client.Watch,
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			if o.bug == watchesOnce && watched {
+				return watch.NewFake(), nil
+			}
+			w, err := client.Watch(ctx, options)
+			watched = err == nil
+			return w, err
+		},
 	}, &unstructured.Unstructured{}, 0, nil)
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(object any, inFirstList bool) {
@@ -112,13 +120,6 @@ func (o *operator) watch(ctx context.Context, client dynamic.ResourceInterface) 
 			o.enqueue(object)
 		},
 	})
-	if err == nil && o.bug == exitsOnWatchError {
-		err = informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
-			if apierrors.ReasonForError(err) == metav1.StatusReasonUnknown {
-				log.Fatal(err)
-			}
-		})
-	}
 	if err != nil {
 		log.Fatal(err)
 	}

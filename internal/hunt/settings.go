@@ -115,7 +115,7 @@ func findWorkload(library scenario.Library, arg string) (*scenario.Scenario, err
 	list, err := library.Find(arg)
 	switch {
 	case err != nil && scenario.CheckName(arg) == nil && !slices.Contains(library.Names(), arg) && !exists(arg):
-		return nil, fmt.Errorf("%w; it is no file either", suggest.Unknown("workload", arg, slices.Concat(shipped.Names(), library.Names())))
+		return nil, suggest.Unknown("workload or file", arg, shipped.Names())
 	case err != nil:
 		return nil, err
 	case len(list) > 1:
@@ -136,7 +136,7 @@ func subjectsOf(s *scenario.Scenario, named []string) ([]string, error) {
 	}
 	for _, name := range named {
 		if !slices.Contains(known, name) {
-			return nil, fmt.Errorf("%w; a subject is one of the scenario's components, %s or %s", suggest.Unknown("subject", name, known), programs.ControllerManager, programs.Scheduler)
+			return nil, suggest.Unknown("subject", name, known)
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(named))), nil

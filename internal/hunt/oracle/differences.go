@@ -142,7 +142,7 @@ func (c comparison) fields(m *Model) (all Symptoms) {
 
 // onesided returns the largest struct or list of structs on a path that only one side has, if any.
 func (c comparison) onesided(path fieldpath.Path) (part fieldpath.Path, missing bool) {
-	for end := 2; end < len(path) && !(end == len(path)-1 && path[end].Items); end++ {
+	for end := 2; end < len(path)-1 || end < len(path) && !path[end].Items; end++ {
 		if got, want := c.got.hasUnder(path[:end]), c.want.hasUnder(path[:end]); got != want {
 			return path[:end], want
 		}

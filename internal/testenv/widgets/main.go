@@ -109,7 +109,8 @@ func (o *operator) inform(ctx context.Context, client dynamic.ResourceInterface)
 			}
 		},
 		UpdateFunc: func(old, object any) {
-			if o.bug != writesInBackground || old.(metav1.Object).GetGeneration() != object.(metav1.Object).GetGeneration() {
+			was, is := old.(metav1.Object), object.(metav1.Object)
+			if was.GetResourceVersion() != is.GetResourceVersion() && (o.bug != writesInBackground || was.GetGeneration() != is.GetGeneration()) {
 				o.enqueue(object)
 			}
 		},

@@ -28,6 +28,7 @@ var unrun = map[string][]string{
 	"needs other versions of Kubernetes; make test-versions runs it": {"relapse run kubernetes-job-never-completes"},
 	"would run the tests again":                                      {"make test", "make e2e", "RELAPSE_OUT=$PWD/out go tool ginkgo"},
 	"run-qualify-capi.txtar runs it":                                 {"relapse run capi-set-name-selector --guard none --set capiVersion=v1.13.6"},
+	"new-controller.txtar runs it":                                   {"relapse new --controller ../widgets", "relapse run widgets-restart"},
 	"takes minutes":                                                  {"make story", "relapse run 'capi-*' --set capiSource="},
 }
 

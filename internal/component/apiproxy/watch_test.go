@@ -29,10 +29,10 @@ func follow(t *testing.T, w watch.Interface) *transcript {
 	go func() {
 		for event := range w.ResultChan() {
 			s.mu.Lock()
-			switch object, _ := event.Object.(*corev1.ConfigMap); {
-			case event.Type == watch.Error:
+			switch object, _ := event.Object.(*corev1.ConfigMap); event.Type {
+			case watch.Error:
 				s.err = apierrors.FromObject(event.Object)
-			case event.Type == watch.Bookmark:
+			case watch.Bookmark:
 				s.synced = s.synced || object.Annotations[metav1.InitialEventsAnnotationKey] == "true"
 			default:
 				s.events = append(s.events, fmt.Sprint(event.Type, object.Name, object.ResourceVersion, object.Data))

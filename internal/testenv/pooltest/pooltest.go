@@ -51,8 +51,8 @@ func Run(t *testing.T, kinds step.Kinds, tests map[string]func(*testing.T, Lab))
 				var err error
 				lab.Emulator, err = emulatorapi.New(cloud)
 				Must(t, err)
-				lab.Arm.World.Azure, lab.Arm.World.Kubelets = cloud, cluster.Kubelets()
-				lab.Arm.Intervals[world.CloudOperation] = 2 * time.Minute
+				lab.World.Azure, lab.World.Kubelets = cloud, cluster.Kubelets()
+				lab.Intervals[world.CloudOperation] = 2 * time.Minute
 				test(t, lab)
 			})
 		})

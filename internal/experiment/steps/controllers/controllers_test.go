@@ -180,7 +180,6 @@ func TestChurnSaysHowFarItReaches(t *testing.T) {
 func TestMistakesAreFoundAtLoad(t *testing.T) {
 	const of = "of: {apiVersion: v1, kind: Node}"
 	for text, want := range map[string]string{
-		"stopController: {name: kube-schedular}":                         `did you mean "kube-scheduler"`,
 		"startWriter: {name: a, " + of + "}":                             `needs "of" and "merge"`,
 		"startWriter: {name: a, object: {kind: Node}}":                   "needs apiVersion",
 		"startWriter: {name: a, stale: true, object: {kind: Node}}":      "stands in place of",

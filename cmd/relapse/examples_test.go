@@ -29,7 +29,7 @@ var unrun = map[string][]string{
 	"would run the tests again":                                      {"make test", "make e2e", "RELAPSE_OUT=$PWD/out go tool ginkgo"},
 	"run-qualify-capi.txtar runs it":                                 {"relapse run capi-set-name-selector --guard none --set capiVersion=v1.13.6"},
 	"new-controller.txtar runs it":                                   {"relapse new --controller ../widgets", "relapse run widgets-restart"},
-	"takes minutes":                                                  {"make story", "relapse run 'capi-*' --set capiSource="},
+	"takes minutes":                                                  {"make story", "relapse hunt workload.yaml", "relapse run relapse-out/findings/", "relapse run 'capi-*' --set capiSource="},
 }
 
 // example is one command in the docs. A comment "# exits 1" gives its exit code.

@@ -84,8 +84,8 @@ func TestExisting(t *testing.T) {
 		webhook, err := filepath.Abs("testdata/crash/webhook.yaml")
 		e.must(err)
 		e.expect(0, "kill 1", e.onExisting("component.yaml", "--dry-run"), "install ClusterRole op", "is not undone")
-		e.expect(2, "", e.onExisting("component.yaml"), "install ClusterRole op", "--yes")
-		e.expect(0, "", e.onExisting("component.yaml", webhook, "--yes"), "HELD", "SKIPPED", "cannot call a webhook on this machine")
+		e.expect(2, "", e.onExisting("component.yaml", "--yes=false"), "install ClusterRole op", "pass --yes")
+		e.expect(0, "", e.onExisting("component.yaml", webhook), "HELD", "SKIPPED", "cannot call a webhook on this machine")
 	})
 	e.run("no secret reaches any output", func(e *estate) {
 		e.expect(1, "", e.onExisting("leaky.yaml"))

@@ -25,16 +25,17 @@ func (a Authority) Register(mux *http.ServeMux) {
 	mux.HandleFunc("GET /adfs/.well-known/openid-configuration", discover)
 	mux.HandleFunc("POST /{tenant}/oauth2/v2.0/token", a.issue)
 	mux.HandleFunc("POST /{tenant}/oauth2/token", a.issue)
+	mux.HandleFunc("GET /metadata/endpoints", describeCloud)
 }
 
-// Accepts reports whether the request bears the token.
+// Accepts reports whether the request bears the token, or the access token that a sign-in gives for it.
 func (a Authority) Accepts(r *http.Request) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return strings.EqualFold(scheme, "Bearer") && a.is(token)
+	return strings.EqualFold(scheme, "Bearer") && (same(token, a.Token) || same(token, a.accessToken()))
 }
 
-func (a Authority) is(secret string) bool {
-	return subtle.ConstantTimeCompare([]byte(secret), []byte(a.Token)) == 1
+func same(given, secret string) bool {
+	return subtle.ConstantTimeCompare([]byte(given), []byte(secret)) == 1
 }
 
 func discover(w http.ResponseWriter, r *http.Request) {
@@ -53,12 +54,12 @@ func (a Authority) issue(w http.ResponseWriter, r *http.Request) {
 		answer(w, http.StatusBadRequest, map[string]any{
 			"error": "unsupported_grant_type", "error_description": "The emulator implements client_credentials only.",
 		})
-	case !a.is(r.PostFormValue("client_secret")):
+	case !same(r.PostFormValue("client_secret"), a.Token):
 		answer(w, http.StatusUnauthorized, map[string]any{
 			"error": "invalid_client", "error_description": "The client secret must be the emulator's token.",
 		})
 	default:
-		answer(w, http.StatusOK, map[string]any{"token_type": "Bearer", "access_token": a.Token, "expires_in": 86400})
+		answer(w, http.StatusOK, map[string]any{"token_type": "Bearer", "access_token": a.accessToken(), "expires_in": 86400})
 	}
 }
 

@@ -10,11 +10,13 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/relapse/relapse/fakes"
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/azure/azurerm"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
 )
@@ -119,7 +121,10 @@ func attach(ctx context.Context, w *world.World, emulator *fakes.Azure, options 
 		"RELAPSE_SUBSCRIPTION="+emulator.Subscription(),
 		"RELAPSE_RESOURCE_GROUP="+group,
 		"RELAPSE_CLUSTER="+cluster,
-	), cli...)
+		// Unlike SSL_CERT_FILE, this leaves the system's authorities in force.
+		"SSL_CERT_DIR="+options.Dir,
+		azurerm.SecretVariable+"="+emulator.Token(),
+	), slices.Concat(cli, azurerm.Env(emulator.Endpoint(), emulator.Subscription()))...)
 	w.Components = append(w.Components, reports.Component{Name: "azure", Version: "emulator"})
 	return awaitSystemPool(ctx, w)
 }

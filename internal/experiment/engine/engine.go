@@ -4,6 +4,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -146,7 +147,11 @@ func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
 // Lacks says why the target cannot run a scenario, or "" if it can.
 func (e *Engine) Lacks(s *scenario.Scenario) string {
 	programs, _ := s.Programs(nil, true) // a script that cannot be bound is an error of its arm
-	return e.lacksAny(slices.Concat(programs.Needs, s.Needs))
+	why := e.lacksAny(slices.Concat(programs.Needs, s.Needs))
+	for _, tool := range programs.Tools {
+		why = cmp.Or(why, tool.Missing())
+	}
+	return why
 }
 
 // Name reads "nodes-pool-canary uksouth kubernetes=1.34.3".

@@ -109,6 +109,9 @@ type command interface {
 }
 
 func (b binder) complete(value any, e *expander) error {
+	if err := b.prepare(value); err != nil {
+		return err
+	}
 	switch v := value.(type) {
 	case *manifest.Source:
 		return v.Load(func(name string) ([]yamlfile.Node, error) { return b.documents(name, e) })

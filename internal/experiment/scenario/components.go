@@ -40,6 +40,8 @@ type Programs struct {
 	Selected, LogSelected []string
 	// Proxied names the programs that a step puts a fault in front of.
 	Proxied []string
+	// Tools is what its steps run, and the user must have installed.
+	Tools []step.Tool
 	// Needs is what all this asks of the target, beyond the scenario's own needs.
 	Needs []world.Need
 }

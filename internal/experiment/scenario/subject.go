@@ -12,8 +12,11 @@ import (
 
 // SubjectIsProgram says that the subject is real on every target. Any other is a
 // model on local.
-func (f *File) SubjectIsProgram() bool {
-	return f.Subject == "etcd" || slices.Contains(f.programNames(), f.Subject)
+func (s *Scenario) SubjectIsProgram() bool {
+	if s.Subject == "" || slices.Contains(world.HostedParts(), s.Subject) {
+		return false
+	}
+	return s.Subject == "etcd" || slices.Contains(s.programNames(), s.Subject) || slices.Contains(s.toolComponents(), s.Subject)
 }
 
 // standIn is a step that lists a model among its arm's components.
@@ -25,7 +28,7 @@ func (s *Scenario) checkSubject(root yamlfile.Node) error {
 	if !given || s.Subject == "" || s.SubjectIsProgram() {
 		return nil
 	}
-	known := slices.Concat(s.programNames(), []string{"etcd"}, world.HostedParts(), s.standIns())
+	known := slices.Concat(s.programNames(), []string{"etcd"}, world.HostedParts(), s.standIns(), s.toolComponents())
 	if slices.Contains(known, s.Subject) {
 		return nil
 	}

@@ -57,34 +57,24 @@ Exit codes: 0 no findings or only warnings, 1 a finding of severity error,
 			case live.context == "" && (live.namesAzure() || live.kubeconfig != ""):
 				return errors.New("the flags that name a cluster need --context; to check files against Azure, add the output of az to them")
 			}
-			inv := inventory.Inventory{Parameters: map[string]string{}}
-			for _, parameter := range parameters {
-				name, value, ok := strings.Cut(parameter, "=")
-				if !ok || name == "" {
-					return errors.New("--parameter takes NAME=VALUE; give a parameter file as an argument, like any other file")
-				}
-				// ARM ignores the case of names, and the last value wins.
-				maps.DeleteFunc(inv.Parameters, func(given, _ string) bool { return strings.EqualFold(given, name) })
-				inv.Parameters[name] = value
+			inv, err := newInventory(parameters)
+			if err != nil {
+				return err
 			}
 			unreadable := inv.Load(cmd.Context(), paths, cmd.InOrStdin())
 			if live.context != "" {
-				if err := collect(cmd.Context(), &live, &inv); err != nil {
+				if err := collect(cmd.Context(), &live, inv); err != nil {
 					return err
 				}
 			}
 			if err := cmd.Context().Err(); err != nil {
 				return err
 			}
-			report := audit.Run(&inv, unreadable)
+			report := audit.Run(inv, unreadable)
 			if err := write(report, cmd.OutOrStdout()); err != nil {
 				return exitWith(exitError, err)
 			}
-			var errs []error
-			for _, u := range unreadable {
-				errs = append(errs, errors.New(plaintext.Line(u.Error())))
-			}
-			return exitWith(report.ExitCode(strict), errors.Join(errs...))
+			return exitWith(report.ExitCode(strict), joinUnreadable(unreadable))
 		},
 	}
 	live.register(cmd)
@@ -93,6 +83,27 @@ Exit codes: 0 no findings or only warnings, 1 a finding of severity error,
 	cmd.Flags().StringVarP(&output, "output", "o", "text", "`FORMAT`: text, json or junit")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "junit"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
+}
+
+func newInventory(parameters []string) (*inventory.Inventory, error) {
+	inv := &inventory.Inventory{Parameters: map[string]string{}}
+	for _, parameter := range parameters {
+		name, value, ok := strings.Cut(parameter, "=")
+		if !ok || name == "" {
+			return nil, errors.New("--parameter takes NAME=VALUE; give a parameter file as an argument, like any other file")
+		}
+		// ARM ignores the case of names, and the last value wins.
+		maps.DeleteFunc(inv.Parameters, func(given, _ string) bool { return strings.EqualFold(given, name) })
+		inv.Parameters[name] = value
+	}
+	return inv, nil
+}
+
+func joinUnreadable(unreadable []inventory.Unreadable) (err error) {
+	for _, u := range unreadable {
+		err = errors.Join(err, errors.New(plaintext.Line(u.Error())))
+	}
+	return err
 }
 
 func collect(ctx context.Context, live *liveFlags, inv *inventory.Inventory) error {

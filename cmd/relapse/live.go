@@ -23,6 +23,11 @@ func (f *liveFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.context, "context", "", "the `NAME` of the cluster in your kubeconfig; the current context is never assumed")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the `FILE` that holds the context, in place of $KUBECONFIG or ~/.kube/config")
+	f.registerAzure(cmd)
+}
+
+func (f *liveFlags) registerAzure(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.StringVar(&f.azure.Subscription, "subscription", "", "the `ID` of the AKS cluster's subscription ($RELAPSE_SUBSCRIPTION)")
 	flags.StringVar(&f.azure.ResourceGroup, "resource-group", "", "the `NAME` of its resource group ($RELAPSE_RESOURCE_GROUP)")
 	flags.StringVar(&f.azure.Cluster, "cluster", "", "its `NAME` ($RELAPSE_CLUSTER); without it Azure is not read")

@@ -29,6 +29,7 @@ func rootCommand() *cobra.Command {
 		reportCommand(),
 		diffCommand(),
 		checkCommand(),
+		preflightCommand(),
 		repairCommand(),
 		cleanCommand(),
 		versionCommand(),

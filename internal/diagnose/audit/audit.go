@@ -107,8 +107,8 @@ type Files struct {
 	Unreadable int `json:"unreadable"`
 }
 
-// Run applies every rule.
-func Run(inv *inventory.Inventory, unreadable []inventory.Unreadable) Report {
+// newAuditor starts a report with the files that were of no use.
+func newAuditor(inv *inventory.Inventory, unreadable []inventory.Unreadable) *auditor {
 	a := &auditor{Inventory: inv, report: Report{
 		Findings: []Finding{}, NotChecked: []Unchecked{}, Judged: map[Rule]int{},
 		Files: Files{inv.Read, inv.PassedOver, len(unreadable)},
@@ -122,6 +122,12 @@ func Run(inv *inventory.Inventory, unreadable []inventory.Unreadable) Report {
 			a.skip(Input, hazards.Source{File: file}, "file "+file, "it is empty, or holds nothing that a rule reads", "the file again, if the command that wrote it failed")
 		}
 	}
+	return a
+}
+
+// Run applies every rule.
+func Run(inv *inventory.Inventory, unreadable []inventory.Unreadable) Report {
+	a := newAuditor(inv, unreadable)
 	a.gaps()
 	a.drift()
 	a.disks()
@@ -133,7 +139,10 @@ func Run(inv *inventory.Inventory, unreadable []inventory.Unreadable) Report {
 	a.startupTaints()
 	a.tolerations()
 	a.deadlocks()
+	return a.finish()
+}
 
+func (a *auditor) finish() Report {
 	// The same object may come in twice, as from az aks show and az aks nodepool list.
 	r := a.report
 	r.Findings = unique(r.Findings, func(f Finding) Finding { f.Place = Place{}; return f })

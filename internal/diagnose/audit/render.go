@@ -32,6 +32,26 @@ func (r Report) WriteJSON(w io.Writer) error {
 // WriteText writes the report for people. It omits unreadable files, which the caller
 // reports as errors.
 func (r Report) WriteText(w io.Writer) error {
+	return r.writeEntries(w, r.summary())
+}
+
+// WritePreflight is WriteText with a last line that says whether to go on.
+func (r Report) WritePreflight(w io.Writer) error {
+	var objects []string
+	for _, f := range r.Findings {
+		if f.Severity == Error {
+			objects = append(objects, plaintext.Line(f.Object))
+		}
+	}
+	return r.writeEntries(w, map[int]string{
+		ExitClean:      "Go on: no subnet or association is at risk.",
+		ExitFindings:   "Stop. At risk: " + strings.Join(objects, ", ") + ".",
+		ExitUnreadable: "Stop: a file could not be read.",
+		ExitNoVerdict:  "Stop: not everything could be checked.",
+	}[r.PreflightExitCode()])
+}
+
+func (r Report) writeEntries(w io.Writer, summary string) error {
 	out := bufio.NewWriter(w)
 	for _, f := range r.Findings {
 		fmt.Fprintf(out, "%s  %s  %s\n%s\n", strings.ToUpper(string(f.Severity)), f.Rule, plaintext.Line(f.Object), f.details())
@@ -41,7 +61,7 @@ func (r Report) WriteText(w io.Writer) error {
 			fmt.Fprintf(out, "NOT CHECKED  %s  %s\n%s\n", u.Rule, plaintext.Line(u.Object), u.details())
 		}
 	}
-	fmt.Fprintln(out, r.summary())
+	fmt.Fprintln(out, summary)
 	return out.Flush()
 }
 

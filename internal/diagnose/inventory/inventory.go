@@ -46,6 +46,8 @@ type Inventory struct {
 	// LoneSubnets are networks of which only one subnet is known.
 	LoneSubnets    []hazards.Network
 	NetworkChanges []NetworkChange
+	// Plans counts Terraform plans and the entries of what-if results, whatever they change.
+	Plans int
 	// Parameters are the values that the caller gives to the parameters of ARM templates.
 	Parameters map[string]string
 

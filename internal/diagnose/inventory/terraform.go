@@ -59,6 +59,7 @@ func (r reader) terraform(v document.Value) {
 		r.azapi(resource)
 	}
 	if isPlan {
+		r.Plans++
 		r.plannedNetworks(resources)
 	} else {
 		r.storedNetworks(resources)

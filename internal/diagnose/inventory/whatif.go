@@ -36,6 +36,7 @@ func (r reader) whatIfChange(v document.Value) {
 	kind := path.Base(path.Dir(id))
 	is := func(want string) bool { return strings.EqualFold(kind, want) }
 	r.recognised++
+	r.Plans++
 	switch {
 	case change == "ignore":
 		// The deployment leaves it alone.

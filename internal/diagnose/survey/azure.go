@@ -2,6 +2,7 @@ package survey
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 
 	"github.com/relapse/relapse/internal/azure"
@@ -23,7 +24,7 @@ func (s *surveyor) azure(ctx context.Context, az *azure.Client) error {
 		case err != nil:
 			s.missedAzure(kind, err)
 		default:
-			if err := s.emitValue("azure-"+kind, map[string]any{"value": append([]map[string]any{}, resources...)}); err != nil {
+			if err := s.emitList(kind, resources); err != nil {
 				return err
 			}
 		}
@@ -46,4 +47,23 @@ func (s *surveyor) missedAzure(kind string, err error) {
 		supply = AzureRole
 	}
 	s.missed(kind, "listing "+kind+" failed: "+azure.Explain(err).Error(), supply)
+}
+
+// Networks adds a cluster and the networks of its node resource group to the inventory.
+func Networks(ctx context.Context, az *azure.Client, inv *inventory.Inventory) error {
+	s := &surveyor{emit: func(_ string, document []byte) error { return inv.Add("", document) }}
+	for _, kind := range []string{inventory.ManagedClusters, inventory.Networks} {
+		resources, err := az.List(ctx, kind)
+		if err == nil {
+			err = s.emitList(kind, resources)
+		}
+		if err != nil {
+			return fmt.Errorf("list %s, which needs %s: %w", kind, AzureRole, azure.Explain(err))
+		}
+	}
+	return nil
+}
+
+func (s *surveyor) emitList(kind string, resources []map[string]any) error {
+	return s.emitValue("azure-"+kind, map[string]any{"value": append([]map[string]any{}, resources...)})
 }

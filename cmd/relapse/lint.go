@@ -8,7 +8,8 @@ import (
 )
 
 func lintCommand() *cobra.Command {
-	return &cobra.Command{
+	library := library()
+	cmd := &cobra.Command{
 		Use:               "lint FILE|DIR...",
 		Short:             "Check scenario files without running them",
 		Args:              cobra.MinimumNArgs(1),
@@ -17,7 +18,7 @@ func lintCommand() *cobra.Command {
 			var errs []error
 			// Load each argument separately, since two drafts of one scenario may share a name.
 			for _, arg := range args {
-				list, err := library().Find(arg)
+				list, err := library.Find(arg)
 				errs = append(errs, err)
 				for _, s := range list {
 					if _, err := unlessInterrupted(cmd.Context(), func() (struct{}, error) { return struct{}{}, s.Check(nil) }); err != nil {
@@ -30,4 +31,6 @@ func lintCommand() *cobra.Command {
 			return errors.Join(errs...)
 		},
 	}
+	cmd.Flags().BoolVar(&library.Workloads, "workload", false, "the files are workloads for hunt, which need no checks")
+	return cmd
 }

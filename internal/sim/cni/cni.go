@@ -13,9 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -60,12 +60,13 @@ const byNode = "node"
 // Start returns once the CNI is watching. Only Stop ends it.
 func Start(ctx context.Context, client kubernetes.Interface, config Config) (*CNI, error) {
 	podNode := func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil }
+	core := client.CoreV1().RESTClient()
+	agents := cache.NewFilteredListWatchFromClient(core, "pods", config.Namespace, func(o *metav1.ListOptions) { o.LabelSelector = config.Agents.String() })
 	c := &CNI{
 		Config: config,
 		client: client,
-		nodes:  coreinformers.NewNodeInformer(client, 0, nil),
-		pods: coreinformers.NewFilteredPodInformer(client, config.Namespace, 0, cache.Indexers{byNode: podNode},
-			func(o *metav1.ListOptions) { o.LabelSelector = config.Agents.String() }),
+		nodes:  cache.NewSharedIndexInformer(cache.NewListWatchFromClient(core, "nodes", "", fields.Everything()), &corev1.Node{}, 0, nil),
+		pods:   cache.NewSharedIndexInformer(agents, &corev1.Pod{}, 0, cache.Indexers{byNode: podNode}),
 		// The maximum back-off is short, because a rejected write can become allowed
 		// without any watch event, as when a taint is taken off the pool.
 		queue:      workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 500*time.Millisecond)),

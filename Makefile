@@ -38,7 +38,8 @@ test-sample: ## Play one scenario of each family through its suite
 test-race: ## Run the tests of the engine, the checks, the journal and the emulator under the race detector
 	go test $(TAGS) -vet=off -race -timeout 60m $(RACE)
 
-e2e: ## Play the whole catalog through the Ginkgo suites on TARGET (local, kind, aks, existing); FOCUS picks by name; reports go to OUT
+e2e: export PATH := $(CURDIR)/bin:$(PATH)
+e2e: build ## Play the whole catalog through the Ginkgo suites on TARGET (local, kind, aks, existing); FOCUS picks by name; reports go to OUT
 	rm -f $(OUT)/run.json
 	RELAPSE_TARGET=$(TARGET) RELAPSE_OUT=$(OUT) RELAPSE_MAY_SKIP=true go test $(TAGS) -p 1 -count 1 -timeout 12h -v $(SUITES) -ginkgo.v -ginkgo.focus '$(FOCUS)'
 	grep -q '"verdict": *"held"' $(OUT)/run.json || { echo 'no scenario ran'; exit 3; }

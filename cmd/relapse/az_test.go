@@ -25,13 +25,17 @@ import (
 	"github.com/relapse/relapse/reports"
 )
 
-// watchedAz skips without az. Otherwise it returns variables that send all of
-// az's traffic through a proxy, and a function that lists where that was
-// bound. The proxy lets through only what stays on loopback.
+// watchedAz is watchedProxy, and skips without az.
 func watchedAz(t *testing.T) (env []string, hosts func() []string) {
 	if _, err := exec.LookPath("az"); err != nil {
 		t.Skip("az is not installed")
 	}
+	return watchedProxy(t)
+}
+
+// watchedProxy returns variables that send a program's traffic through a proxy, and a
+// function that lists where that was bound. The proxy lets through only what stays on loopback.
+func watchedProxy(t *testing.T) (env []string, hosts func() []string) {
 	var mu sync.Mutex
 	seen := map[string]bool{}
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -39,7 +43,7 @@ func watchedAz(t *testing.T) (env []string, hosts func() []string) {
 		seen[r.Host] = true
 		mu.Unlock()
 		if r.Method != http.MethodConnect || !strings.HasPrefix(r.Host, "127.0.0.1:") {
-			t.Errorf("az tried to reach %s", r.Host)
+			t.Errorf("a program tried to reach %s", r.Host)
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}

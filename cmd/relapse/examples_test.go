@@ -26,10 +26,14 @@ var unrun = map[string][]string{
 		"docker build", "kubectl apply -f deploy/", "job=$(kubectl create -f deploy/", "kubectl -n relapse ", "kubectl delete -f deploy/",
 	},
 	"needs other versions of Kubernetes; make test-versions runs it": {"relapse run kubernetes-job-never-completes"},
-	"would run the tests again":                                      {"make test", "make e2e", "RELAPSE_OUT=$PWD/out go tool ginkgo"},
-	"run-qualify-capi.txtar runs it":                                 {"relapse run capi-set-name-selector --guard none --set capiVersion=v1.13.6"},
-	"new-controller.txtar runs it":                                   {"relapse new --controller ../widgets", "relapse run widgets-restart"},
-	"takes minutes":                                                  {"make story", "relapse hunt workload.yaml", "relapse run relapse-out/findings/", "relapse run 'capi-*' --set capiSource="},
+	"needs OpenTofu; make test-terraform runs its like": {
+		"micromamba install", "relapse run --label-filter terraform", "relapse up --env-file azure.env", ". ./azure.env", "tofu ",
+	},
+	"network-preflight-stops-scale-up runs it": {"relapse preflight --subscription"},
+	"would run the tests again":                {"make test", "make e2e", "RELAPSE_OUT=$PWD/out go tool ginkgo"},
+	"run-qualify-capi.txtar runs it":           {"relapse run capi-set-name-selector --guard none --set capiVersion=v1.13.6"},
+	"new-controller.txtar runs it":             {"relapse new --controller ../widgets", "relapse run widgets-restart"},
+	"takes minutes":                            {"make story", "relapse hunt workload.yaml", "relapse run relapse-out/findings/", "relapse run 'capi-*' --set capiSource="},
 }
 
 // example is one command in the docs. A comment "# exits 1" gives its exit code.

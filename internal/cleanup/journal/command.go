@@ -14,7 +14,8 @@ import (
 	"github.com/relapse/relapse/internal/component/child"
 )
 
-const commandTimeout = 10 * time.Minute
+// commandTimeout leaves time for a terraform destroy that deletes a cluster.
+const commandTimeout = 30 * time.Minute
 
 // command is the undo that a `run` step names.
 type command struct {

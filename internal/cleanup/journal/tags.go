@@ -47,12 +47,21 @@ func (s *Scope) tag(id string, body object) (tagged bool) {
 	default:
 		return false
 	}
-	tags[OwnerTag] = cmp.Or(s.site.Tags.Owner, Owner())
-	tags[RunTag] = s.j.run
-	if tags[ExpiresTag] == nil {
-		tags[ExpiresTag] = time.Now().Add(cmp.Or(s.site.Tags.Lifetime, DefaultLifetime)).UTC().Format(time.RFC3339)
+	for name, value := range s.Tags() {
+		if name != ExpiresTag || tags[name] == nil {
+			tags[name] = value
+		}
 	}
 	return true
+}
+
+// Tags returns those of a resource that is created now.
+func (s *Scope) Tags() map[string]string {
+	return map[string]string{
+		OwnerTag:   cmp.Or(s.site.Tags.Owner, Owner()),
+		RunTag:     s.j.run,
+		ExpiresTag: time.Now().Add(cmp.Or(s.site.Tags.Lifetime, DefaultLifetime)).UTC().Format(time.RFC3339),
+	}
 }
 
 // tagOf reads a tag of a resource, of a pool, or of a cluster's profile of a pool.

@@ -13,6 +13,7 @@ import (
 	"github.com/relapse/relapse/internal/experiment/steps/generic"
 	"github.com/relapse/relapse/internal/experiment/steps/network"
 	"github.com/relapse/relapse/internal/experiment/steps/pools"
+	"github.com/relapse/relapse/internal/experiment/steps/terraform"
 )
 
 // Builtin returns every built-in step by name.
@@ -27,6 +28,7 @@ func Builtin() step.Kinds {
 		pools.Kinds(),
 		disks.Kinds(),
 		network.Kinds(),
+		terraform.Kinds(),
 	} {
 		maps.Copy(all, family)
 	}

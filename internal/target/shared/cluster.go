@@ -65,7 +65,7 @@ func (c *Cluster) Provision(ctx context.Context, r world.Request) (_ *world.Worl
 		w.Cascade = &cascade.Finder{Kube: site.Kube}
 	}
 	if site.Azure != nil {
-		w.Region = site.Azure.Region
+		w.Region, w.AzureTags = site.Azure.Region, scope.Tags
 		if r.Wants(world.Azure) {
 			w.Azure = scope.Azure().Observed(func(method, path string, status int) {
 				r.AzureCall(world.AzureCall{Method: method, Path: path, Status: status})

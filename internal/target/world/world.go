@@ -76,6 +76,9 @@ type World struct {
 	Kube *kube.Client
 	// Azure is nil unless the arm needs it.
 	Azure *azure.Client
+	// AzureTags is set where Azure outlives the arm. It gives the tags by which
+	// `relapse clean --expired` finds a resource of this run.
+	AzureTags func() map[string]string
 	// Env is the environment of `relapse up`, as NAME=value.
 	Env        []string
 	Components []reports.Component

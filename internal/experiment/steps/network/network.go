@@ -6,6 +6,7 @@ import "github.com/relapse/relapse/internal/experiment/step"
 // Kinds returns the steps of this family.
 func Kinds() step.Kinds {
 	return step.Kinds{
+		"preflight":         &Preflight{},
 		"preflightScaleUps": &PreflightScaleUps{},
 	}
 }

@@ -2,19 +2,10 @@ package network
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"path"
 	"strings"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/diagnose/hazards"
@@ -40,8 +31,8 @@ func (p *PreflightScaleUps) Do(_ context.Context, arm *step.Arm) ([]string, erro
 	if err != nil {
 		return nil, err
 	}
-	check := preflight{arm, az, hazards.NetworkPut{Subnets: p.Regenerated}}
-	return []string{"the preflight of scale-ups"}, arm.AddAzurePolicy(check)
+	subnets := preflight{arm, az, hazards.NetworkPut{Subnets: p.Regenerated}}
+	return []string{"the preflight of scale-ups"}, arm.AddAzurePolicy(beforeScaleUps{az, subnets.check})
 }
 
 type preflight struct {
@@ -50,67 +41,15 @@ type preflight struct {
 	put   hazards.NetworkPut
 }
 
-// Do implements policy.Policy. It fails closed: if it cannot read what it needs, the
-// request is not sent.
-func (p preflight) Do(req *policy.Request) (*http.Response, error) {
-	ctx := req.Raw().Context()
-	grows, err := p.addsNodes(ctx, req)
-	var subnets []string
-	if grows {
-		subnets, err = p.atRisk(ctx)
-	}
+func (p preflight) check(ctx context.Context) error {
+	subnets, err := p.atRisk(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("preflight: %w", err)
+		return fmt.Errorf("preflight: %w", err)
 	}
 	if len(subnets) == 0 {
-		return req.Next()
+		return nil
 	}
-	refused := refusal("the scale-up was not sent, since AKS would try to delete the subnets " + strings.Join(subnets, ", ") + "; move them to a network of your own")
-	return nil, errors.Join(refused, p.record(ctx, string(refused)))
-}
-
-// addsNodes reports whether the request is a scale-up, as a PUT of a pool or of the whole cluster.
-func (p preflight) addsNodes(ctx context.Context, req *policy.Request) (bool, error) {
-	target := req.Raw().URL.Path
-	isPool := strings.EqualFold(path.Dir(target), p.azure.ClusterID()+"/agentPools")
-	if req.Raw().Method != http.MethodPut || req.Body() == nil || !isPool && !strings.EqualFold(target, p.azure.ClusterID()) {
-		return false, nil
-	}
-	type pool struct {
-		Name  string
-		Count float64
-	}
-	var body struct {
-		Properties struct {
-			Count             float64
-			AgentPoolProfiles []pool
-		}
-	}
-	data, err := io.ReadAll(req.Body())
-	if err := errors.Join(err, req.RewindBody(), json.Unmarshal(data, &body)); err != nil {
-		return false, err
-	}
-	wanted := body.Properties.AgentPoolProfiles
-	if isPool {
-		wanted = []pool{{path.Base(target), body.Properties.Count}}
-	}
-	// Compare with the scale sets: a pool's count in ARM is the last one requested, even if that failed.
-	instances, err := p.instancesByPool(ctx)
-	for _, pool := range wanted {
-		if err == nil && pool.Count > instances[strings.ToLower(pool.Name)] {
-			return true, nil
-		}
-	}
-	return false, err
-}
-
-func (p preflight) instancesByPool(ctx context.Context) (map[string]float64, error) {
-	sets, err := p.azure.List(ctx, "virtualMachineScaleSets")
-	instances := map[string]float64{}
-	for _, set := range sets {
-		instances[strings.ToLower(azure.PoolOf(set))], _ = nested.Get(set, "sku", "capacity").(float64)
-	}
-	return instances, err
+	return refuse(ctx, p.arm, refusal{atRiskCode, "the scale-up was not sent, since AKS would try to delete the subnets " + strings.Join(subnets, ", ") + "; move them to a network of your own"})
 }
 
 func (p preflight) atRisk(ctx context.Context) ([]string, error) {
@@ -144,24 +83,3 @@ func (p preflight) dropped(network hazards.Network) []hazards.Subnet {
 	}
 	return hazards.ForeignSubnets(hazards.Pool{ID: p.azure.ClusterID(), NodeResourceGroup: p.azure.NodeResourceGroup}, network)
 }
-
-// record creates an Event for the refusal, so that a check can see it.
-func (p preflight) record(ctx context.Context, message string) error {
-	namespace, err := p.arm.Namespace(ctx)
-	if err != nil {
-		return err
-	}
-	_, err = p.arm.Kubernetes().CoreV1().Events(namespace).Create(ctx, &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{GenerateName: "preflight-"},
-		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Namespace", Namespace: namespace, Name: namespace},
-		Type:           corev1.EventTypeWarning, Reason: atRiskCode, Message: message,
-		Source: corev1.EventSource{Component: "relapse"}, LastTimestamp: metav1.Now(),
-	}, metav1.CreateOptions{})
-	return err
-}
-
-// refusal has a code as ARM's errors do, so that mayFail can name it.
-type refusal string
-
-func (r refusal) Error() string { return atRiskCode + ": " + string(r) }
-func (refusal) Unwrap() error   { return &azcore.ResponseError{ErrorCode: atRiskCode} }

@@ -2,8 +2,11 @@ package fakes_test
 
 import (
 	"fmt"
+	"net/url"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/to"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
@@ -106,4 +109,34 @@ func TestASharedDiskOnAScaleSetThatStandsAlone(t *testing.T) {
 	disk := r.get(subscription + "/providers/Microsoft.Compute/disks").Objects("value")[0]
 	equal(t, "holders", len(disk.Texts("managedByExtended")), 2)
 	equal(t, "state", disk.Text("properties.diskState"), "Reserved")
+}
+
+func TestAForcedDetachOvertakesARunningUpdate(t *testing.T) {
+	r, first, _ := withDisks(t)
+	r.ok("PUT", first, holding("a0", "b1"))
+	detach := func(option string) string {
+		return fmt.Sprintf(`{"dataDisksToDetach": [{"diskId": %q%s}]}`, diskID("a"), option)
+	}
+	r.fault(emulatorapi.Fault{Kind: emulatorapi.SlowOperation, Count: 1})
+	stuck := r.send("POST", first+"/attachDetachDataDisks", detach(""))
+	r.fails("Conflict", "POST", first+"/attachDetachDataDisks", detach(""))
+	r.ok("POST", first+"/attachDetachDataDisks", detach(`, "detachOption": "ForceDetach"`))
+	equal(t, "the first detach", r.outcome(stuck), "OperationPreempted")
+	equal(t, "disks", r.attached(first), []string{"b"})
+}
+
+func TestWhatTheCloudProviderOf2019Needs(t *testing.T) {
+	r, first, _ := withDisks(t)
+	machines := r.get(nodeGroupID + "/providers/Microsoft.Compute/virtualMachines")
+	equal(t, "machines outside scale sets", asJSON(machines), `{"value":[]}`)
+	for agent, want := range map[string]string{"Go/go1.12 go-autorest/v13.0.0": "1", "AZURECLI/2.45.0": ""} {
+		answer := r.send("PUT", first, holding("a0"), "User-Agent", agent)
+		equal(t, "Retry-After for "+agent, answer.header.Get("Retry-After"), want)
+		equal(t, "outcome", r.outcome(answer), "")
+	}
+	token := r.send("POST", "/adfs/oauth2/token", "grant_type=client_credentials&client_id=any&client_secret="+url.QueryEscape(r.Token()),
+		"Content-Type", "application/x-www-form-urlencoded")
+	if expires, _ := strconv.ParseInt(token.Text("expires_on"), 10, 64); time.Until(time.Unix(expires, 0)) < time.Hour {
+		t.Errorf("expires_on is %q", token.Text("expires_on"))
+	}
 }

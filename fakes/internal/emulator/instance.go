@@ -56,6 +56,9 @@ func (s *Server) instanceKind() *kind {
 			return nil
 		},
 		busy: func(c *call) error {
+			if err := s.overtake(c); err != nil {
+				return err
+			}
 			if len(c.resource.running) > 0 && c.Method != http.MethodDelete {
 				return conflict("Conflict", "The request failed due to conflict with a concurrent request on '%s'.", instanceName(c.resource))
 			}

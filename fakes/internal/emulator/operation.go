@@ -127,16 +127,21 @@ func (op *operation) urls(c *call) (status, result string) {
 	return regional + "/operations" + end, regional + "/operationResults" + end
 }
 
-// pollHeader paces clients in milliseconds. It leaves out Retry-After, which az would prefer.
-func (op *operation) pollHeader() http.Header {
+// pollHeader paces clients in milliseconds. Retry-After is only for those that know
+// nothing finer and would wait 5 or 10 s, since az would prefer it.
+func (op *operation) pollHeader(c *call) http.Header {
 	elapsed := time.Since(op.start)
 	wait := min(max(op.latency-elapsed, elapsed/4, 10*time.Millisecond), 500*time.Millisecond)
-	return http.Header{"Retry-After-Ms": {strconv.FormatInt(wait.Milliseconds()+1, 10)}}
+	header := http.Header{"Retry-After-Ms": {strconv.FormatInt(wait.Milliseconds()+1, 10)}}
+	if agent := strings.ToLower(c.UserAgent()); strings.Contains(agent, "go-autorest") || strings.Contains(agent, "hashicorp") {
+		header.Set("Retry-After", "1")
+	}
+	return header
 }
 
 // accepted is the 202 of a DELETE or POST.
 func (op *operation) accepted(c *call) reply {
-	answer := reply{status: http.StatusAccepted, header: op.pollHeader()}
+	answer := reply{status: http.StatusAccepted, header: op.pollHeader(c)}
 	status, result := op.urls(c)
 	if status != "" {
 		answer.header.Set("Azure-AsyncOperation", status)
@@ -178,7 +183,7 @@ func (s *Server) poll(c *call) (reply, error) {
 		return reply{}, refuse(http.StatusNotFound, "NotFound", "Operation '%s' was not found.", c.tail[len(c.tail)-1])
 	}
 	if !strings.EqualFold(c.tail[len(c.tail)-2], "operationresults") && !c.URL.Query().Has("monitor") {
-		return op.statusReply(), nil
+		return op.statusReply(c), nil
 	}
 	switch {
 	case op.end.IsZero():
@@ -195,10 +200,10 @@ func (s *Server) poll(c *call) (reply, error) {
 	return reply{status: http.StatusOK}, nil
 }
 
-func (op *operation) statusReply() reply {
+func (op *operation) statusReply(c *call) reply {
 	body := doc.Object{"name": op.id, "status": op.status, "startTime": timestamp(op.start)}
 	if op.end.IsZero() {
-		return reply{http.StatusOK, op.pollHeader(), body}
+		return reply{http.StatusOK, op.pollHeader(c), body}
 	}
 	body["endTime"] = timestamp(op.end)
 	if op.err != nil {

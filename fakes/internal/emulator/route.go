@@ -210,6 +210,9 @@ func (s *Server) dispatch(c *call) (reply, error) {
 		return s.delete(c)
 	case c.tailIs("providers", "Microsoft.Resources", "tags", "default"):
 		return s.serveTags(c)
+	case c.kind.name == groupType && c.Method == http.MethodGet && c.tailIs("providers", computeProvider, "virtualMachines"):
+		// Every machine is a scale set's, but cloud providers look here first.
+		return s.page(c, nil, c.view)
 	case whole:
 		return reply{}, c.notImplemented()
 	}

@@ -5,7 +5,9 @@ import (
 	"crypto/subtle"
 	"encoding/json"
 	"net/http"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // The one tenant and service principal that the emulator names. It accepts any others.
@@ -59,7 +61,9 @@ func (a Authority) issue(w http.ResponseWriter, r *http.Request) {
 			"error": "invalid_client", "error_description": "The client secret must be the emulator's token.",
 		})
 	default:
-		answer(w, http.StatusOK, map[string]any{"token_type": "Bearer", "access_token": a.accessToken(), "expires_in": 86400})
+		// Without expires_on, clients of the first token endpoint sign in before every request.
+		expires := strconv.FormatInt(time.Now().Unix()+86400, 10)
+		answer(w, http.StatusOK, map[string]any{"token_type": "Bearer", "access_token": a.accessToken(), "expires_in": 86400, "expires_on": expires})
 	}
 }
 

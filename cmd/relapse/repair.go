@@ -22,6 +22,7 @@ func repairCommand() *cobra.Command {
 		live    liveFlags
 		apply   bool
 		replace string
+		watch   time.Duration
 		nodes   = remedy.Nodes{InPlace: true}
 	)
 	cmd := &cobra.Command{
@@ -32,7 +33,8 @@ func repairCommand() *cobra.Command {
 It prints a plan and changes nothing. With --apply it pauses runaway MachineSets
 and MachineDeployments and, where --cluster names the AKS cluster, clears failed
 scales, detaches orphaned disks, and relabels or replaces drifted nodes. It looks
-again just before each change, and verifies it.
+again just before each change, and verifies it. A disk that the CSI driver cannot be
+asked to detach may come back from a driver's cache: repair says so, and watches it.
 
 Exit 0 is a plan printed or carried out, 2 a wrong call, and 4 a part that could
 not be planned or did not work.`,
@@ -45,6 +47,9 @@ not be planned or did not work.`,
 			if nodes.MaxUnavailable < 1 {
 				return errors.New("--max-unavailable must be at least 1")
 			}
+			if watch < 0 {
+				return errors.New("--watch must not be negative")
+			}
 			ctx := cmd.Context()
 			named, cluster, err := live.openKube()
 			if err != nil {
@@ -55,7 +60,7 @@ not be planned or did not work.`,
 			}
 			nodes.Logf = log.New(cmd.ErrOrStderr(), "", 0).Printf
 
-			r := repairs{out: log.New(cmd.OutOrStdout(), "", 0), nodes: nodes}
+			r := repairs{out: log.New(cmd.OutOrStdout(), "", 0), nodes: nodes, watch: watch}
 			run := repairRun(nodes.Azure)
 			if apply {
 				r.unfinished = finishEarlierRepair(ctx, run, live.kubeconfig, live.azureSettings(), nodes.Logf)
@@ -84,6 +89,7 @@ not be planned or did not work.`,
 	flags.StringVar(&replace, "replace", string(remedy.Recreate), "`HOW` to replace a node that cannot be relabelled: recreate, through the pool's API, or reimage")
 	flags.IntVar(&nodes.MaxUnavailable, "max-unavailable", 1, "have at most `N` nodes of a pool out of service, counting those that are not Ready")
 	flags.DurationVar(&nodes.DrainTimeout, "drain-timeout", 10*time.Minute, "how long a node's pods may take to leave")
+	flags.DurationVar(&watch, "watch", remedy.DiskCacheLifetime, "how long to watch a disk that may come back, and detach it again; 0 is not at all")
 	flags.BoolVar(&nodes.Force, "force", false, "evict even pods that no controller will make again")
 	_ = cmd.RegisterFlagCompletionFunc("replace", cobra.FixedCompletions([]string{string(remedy.Recreate), string(remedy.Reimage)}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
@@ -113,12 +119,15 @@ func finishEarlierRepair(ctx context.Context, run, kubeconfig string, settings a
 type repairs struct {
 	out   *log.Logger
 	nodes remedy.Nodes
+	watch time.Duration
 	// unfinished is why an earlier repair could not be brought to its end.
 	unfinished error
 
 	planned, skipped int
 	cures            []func(context.Context) error
 	errs             []error
+	// watchDisks, if set, runs last, since it mostly waits.
+	watchDisks func(context.Context) error
 }
 
 // run goes on past a remedy that fails, as the others do not depend on it.
@@ -148,6 +157,9 @@ func (r *repairs) run(ctx context.Context, apply bool) error {
 			if ctx.Err() == nil {
 				r.errs = append(r.errs, cure(ctx))
 			}
+		}
+		if r.watchDisks != nil && ctx.Err() == nil {
+			r.errs = append(r.errs, r.watchDisks(ctx))
 		}
 	}
 	return errors.Join(append(r.errs, ctx.Err())...)
@@ -216,8 +228,30 @@ func (r *repairs) planDisks(ctx context.Context) {
 	plan, err := disks.Plan(ctx)
 	addPlan(r, plan.Repairs, plan.Skipped, err, func(ctx context.Context) error {
 		detached, err := disks.Apply(ctx, plan)
-		return r.done("disk %s is detached", detached, err)
+		for _, d := range detached {
+			r.say("DONE", fmt.Sprintf("disk %s is detached", d.Disk))
+			if d.MayReturn {
+				r.say("WARN", d.Warning())
+				r.watchDisks = func(ctx context.Context) error { return r.watchForReturns(ctx, disks, detached) }
+			}
+		}
+		return err
 	})
+}
+
+func (r *repairs) watchForReturns(ctx context.Context, disks remedy.Disks, detached []remedy.Detached) error {
+	if r.watch > 0 {
+		r.say("", fmt.Sprintf("watching until each such disk has stayed away for %s, is deleted or is in use", r.watch))
+	}
+	err := disks.Watch(ctx, detached, r.watch)
+	switch {
+	case err != nil:
+	case r.watch < remedy.DiskCacheLifetime:
+		r.say("WARN", "--watch is shorter than a driver's cache lasts; run relapse check again after the time above")
+	default:
+		r.say("DONE", "the watch is over, and no detached disk is back unused")
+	}
+	return err
 }
 
 func (r *repairs) planNodes(ctx context.Context) {

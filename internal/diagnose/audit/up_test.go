@@ -53,7 +53,7 @@ func TestAgainstUp(t *testing.T) {
 				t.Errorf("the plan is:\n%s", plan)
 			}
 			shell.wantErrors(t, c.before)
-			t.Log(shell.run(t, 0, "repair", "--apply"))
+			t.Log(shell.run(t, 0, "repair", "--apply", "--watch", "10s"))
 			shell.wantErrors(t, c.after)
 			if again := shell.run(t, 0, "repair", "--apply"); !strings.Contains(again, "Nothing to repair") {
 				t.Errorf("a second run printed:\n%s", again)

@@ -58,7 +58,7 @@ func FromInstance(vm *armcompute.VirtualMachineScaleSetVM) Instance {
 
 // FromDisk converts a managed disk.
 func FromDisk(d *armcompute.Disk) Disk {
-	return Disk{ID: deref(d.ID), Shared: deref(deref(d.Properties).MaxShares) > 1 || len(d.ManagedByExtended) > 1}
+	return Disk{ID: deref(d.ID), Shared: deref(deref(d.Properties).MaxShares) > 1 || len(d.ManagedByExtended) > 1, Attached: deref(d.ManagedBy) != ""}
 }
 
 // FromNetwork converts a virtual network.

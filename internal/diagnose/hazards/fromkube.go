@@ -42,7 +42,7 @@ func FromNode(n *corev1.Node) Node {
 // FromVolume converts a PersistentVolume of any driver.
 func FromVolume(pv *corev1.PersistentVolume) Volume {
 	v := Volume{
-		Name: pv.Name, DiskID: diskOf(&pv.Spec),
+		Name: pv.Name, DiskID: diskOf(&pv.Spec), Deleting: pv.DeletionTimestamp != nil,
 		InTree: pv.Spec.AzureDisk != nil && pv.Annotations[MigratedTo] == "",
 		Shared: slices.Contains(pv.Spec.AccessModes, corev1.ReadWriteMany),
 	}

@@ -33,6 +33,8 @@ type DataDisk struct {
 type Disk struct {
 	ID     string
 	Shared bool
+	// Attached says that some machine holds it.
+	Attached bool
 }
 
 // Volume is a PersistentVolume.
@@ -41,9 +43,10 @@ type Volume struct {
 	// DiskID is empty for a volume that is not an Azure disk.
 	DiskID string
 	// Claim is NAMESPACE/NAME, or empty.
-	Claim  string
-	InTree bool
-	Shared bool
+	Claim    string
+	InTree   bool
+	Shared   bool
+	Deleting bool
 }
 
 // Attachment is a VolumeAttachment, in any state.

@@ -27,6 +27,9 @@ type Disks struct {
 	Pause time.Duration
 	// Logf, if set, is told of each change. It must be safe for concurrent use.
 	Logf func(format string, args ...any)
+
+	// leastWait is the least time that the CSI driver gets to answer; by default 30 seconds.
+	leastWait time.Duration
 }
 
 // DiskPlan is what Apply would do.
@@ -46,6 +49,20 @@ type DiskRepair struct {
 
 func (r DiskRepair) String() string {
 	return fmt.Sprintf("disk %s of PersistentVolume %s is attached to node %s, where nothing uses it: cordon the node, look again and detach it", r.Disk, r.Volume, r.Node)
+}
+
+// Detached is a repair that has been seen to work.
+type Detached struct {
+	DiskRepair
+	// MayReturn says that it was made behind the back of a driver that caches the node's disks.
+	MayReturn bool
+	at        time.Time
+}
+
+// Warning says why the disk may return.
+func (d Detached) Warning() string {
+	return fmt.Sprintf("disk %s may come back: the disk driver did not detach it, and may write its cached list of node %s's disks until %s",
+		d.Disk, d.Node, d.at.Add(DiskCacheLifetime).Format("15:04:05 MST"))
 }
 
 // Plan takes the first look, and changes nothing.
@@ -78,10 +95,10 @@ func (r Disks) Plan(ctx context.Context) (DiskPlan, error) {
 	return plan, nil
 }
 
-// Apply carries out a plan one node at a time, and names the disks that it has
+// Apply carries out a plan one node at a time, and returns the disks that it has
 // seen detached. It detaches nothing that the plan does not name. After a
 // failure on one node the rest go on.
-func (r Disks) Apply(ctx context.Context, plan DiskPlan) (detached []string, err error) {
+func (r Disks) Apply(ctx context.Context, plan DiskPlan) (detached []Detached, err error) {
 	var errs []error
 	for todo := plan.Repairs; len(todo) > 0 && ctx.Err() == nil; {
 		node := todo[0].Node

@@ -30,7 +30,7 @@ var errInstanceBusy = errors.New("the instance is being updated")
 
 // repairNode detaches the planned disks of one node, under a cordon that it
 // leaves as it found it.
-func (r Disks) repairNode(ctx context.Context, repairs []DiskRepair) (detached []string, err error) {
+func (r Disks) repairNode(ctx context.Context, repairs []DiskRepair) (detached []Detached, err error) {
 	ctx, cancel := context.WithTimeout(ctx, detachTimeout)
 	defer cancel()
 	node, err := r.Kube.Typed.CoreV1().Nodes().Get(ctx, repairs[0].Node, metav1.GetOptions{})
@@ -51,13 +51,17 @@ func (r Disks) repairNode(ctx context.Context, repairs []DiskRepair) (detached [
 			return nil, fmt.Errorf("cordon: %w", err)
 		}
 	}
+	driver := r.driverOn(ctx, node.Name)
 	for try := 1; ; try++ {
 		select {
 		case <-ctx.Done():
 			return nil, errors.Join(err, ctx.Err())
 		case <-time.After(max(r.pause(), retryAfter(err))):
 		}
-		if detached, err = r.detach(ctx, repairs); !passing(err) {
+		detached, err = r.detach(ctx, repairs, driver)
+		if errors.Is(err, errDriverDeclined) {
+			driver = unreachable
+		} else if !passing(err) {
 			return detached, err
 		}
 		if try == detachTries {
@@ -67,8 +71,8 @@ func (r Disks) repairNode(ctx context.Context, repairs []DiskRepair) (detached [
 	}
 }
 
-// detach takes the second look and, straight after it, makes one conditional write.
-func (r Disks) detach(ctx context.Context, repairs []DiskRepair) (detached []string, err error) {
+// detach takes the second look and, straight after it, asks the driver or makes one conditional write.
+func (r Disks) detach(ctx context.Context, repairs []DiskRepair, driver driverState) (detached []Detached, err error) {
 	node, instance := repairs[0].Node, repairs[0].instance
 	// ARM first: its reads can be throttled, and nothing slow may come between
 	// the reading of the cluster and the write.
@@ -106,14 +110,17 @@ func (r Disks) detach(ctx context.Context, repairs []DiskRepair) (detached []str
 	if len(confirmed) == 0 {
 		return nil, nil
 	}
-	kept := slices.DeleteFunc(azure.DataDisks(vm), func(d *armcompute.DataDisk) bool {
-		return slices.ContainsFunc(confirmed, func(repair DiskRepair) bool { return repair.is(d) })
-	})
-	// The SDK would retry a throttled write up to a minute later, on a look that
-	// is by then that old. So each try starts here again.
-	wait, err := r.Azure.BeginSetDisks(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1}), instance, kept, seen.ETag)
-	if err == nil {
-		err = wait(ctx)
+	byDriver := driver == registered && driverCanDetach(storage, judged, confirmed)
+	if byDriver {
+		var asked []DiskRepair
+		asked, err = r.detachByDriver(ctx, storage, confirmed)
+		// The driver refuses to confirm a disk that its cache lacks, and yet detaches it.
+		if errors.Is(err, errDriverDeclined) && r.allGone(ctx, confirmed) {
+			asked, err = confirmed, nil
+		}
+		confirmed = asked
+	} else {
+		err = r.write(ctx, vm, seen.ETag, confirmed)
 	}
 	if err == nil {
 		vm, err = r.Azure.ReadInstance(ctx, instance)
@@ -128,9 +135,28 @@ func (r Disks) detach(ctx context.Context, repairs []DiskRepair) (detached []str
 			continue
 		}
 		r.logf("detached disk %s from node %s", repair.Disk, node)
-		detached = append(detached, repair.Disk)
+		cached := driver != absent || volumeOf(storage, repair).InTree
+		detached = append(detached, Detached{DiskRepair: repair, MayReturn: cached && !byDriver, at: time.Now()})
 	}
 	return detached, errors.Join(errs...)
+}
+
+func (r Disks) allGone(ctx context.Context, repairs []DiskRepair) bool {
+	vm, err := r.Azure.ReadInstance(ctx, repairs[0].instance)
+	return err == nil && !slices.ContainsFunc(repairs, func(repair DiskRepair) bool { return slices.ContainsFunc(azure.DataDisks(vm), repair.is) })
+}
+
+func (r Disks) write(ctx context.Context, vm *armcompute.VirtualMachineScaleSetVM, etag string, repairs []DiskRepair) error {
+	kept := slices.DeleteFunc(azure.DataDisks(vm), func(d *armcompute.DataDisk) bool {
+		return slices.ContainsFunc(repairs, func(repair DiskRepair) bool { return repair.is(d) })
+	})
+	// The SDK would retry a throttled write up to a minute later, on a look that
+	// is by then that old. So each try starts with a new look.
+	wait, err := r.Azure.BeginSetDisks(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1}), repairs[0].instance, kept, etag)
+	if err != nil {
+		return err
+	}
+	return wait(ctx)
 }
 
 func (r DiskRepair) is(d *armcompute.DataDisk) bool {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
@@ -67,6 +68,8 @@ func (r Disks) look(ctx context.Context, instances []hazards.Instance, node stri
 	if err != nil {
 		return storage, fmt.Errorf("list VolumeAttachments: %w", err)
 	}
+	// One that a repair has made, and may have left as it died, is no sign that the disk is wanted.
+	attachments.Items = slices.DeleteFunc(attachments.Items, func(va storagev1.VolumeAttachment) bool { return madeByRepair(&va) })
 	nodes, err := core.Nodes().List(ctx, named)
 	if err != nil {
 		return storage, fmt.Errorf("list nodes: %w", err)

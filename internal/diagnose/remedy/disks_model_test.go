@@ -131,6 +131,9 @@ func (w *diskWorld) remedy() Disks {
 	client := fake.NewSimpleClientset()
 	client.PrependReactor("*", "*", func(action k8stesting.Action) (bool, runtime.Object, error) {
 		w.between(action.GetVerb() + " " + action.GetResource().Resource)
+		if action.GetResource().Resource == "csinodes" {
+			return false, nil, nil // there is none
+		}
 		return true, w.serve(action), nil
 	})
 	return Disks{Kube: &kube.Client{Typed: client}, Azure: w.cloud.With(w), Pause: 1, Logf: w.Logf}
@@ -189,5 +192,6 @@ func cure(ctx context.Context, r Disks) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.Apply(ctx, plan)
+	detached, err := r.Apply(ctx, plan)
+	return hazards.Each(detached, func(d *Detached) string { return d.Disk }), err
 }

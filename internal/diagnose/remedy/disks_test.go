@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/relapse/relapse/internal/azure/emulatorapi"
+	"github.com/relapse/relapse/internal/diagnose/hazards"
 )
 
 func TestDisksUnderRandomInterleavings(t *testing.T) {
@@ -160,7 +161,7 @@ func TestDisksStopAtSomeoneElsesUncordon(t *testing.T) {
 	w.must(err)
 	w.once("list pods", func() { w.cordoned[0] = false })
 	detached, err := r.Apply(t.Context(), plan)
-	w.wantEnd(detached, err, "detached [], holds [unmanaged a], cordons [false false], error node "+w.cloud.Nodes[0]+": someone has uncordoned")
+	w.wantEnd(hazards.Each(detached, func(d *Detached) string { return d.Disk }), err, "detached [], holds [unmanaged a], cordons [false false], error node "+w.cloud.Nodes[0]+": someone has uncordoned")
 }
 
 func TestDisksUncordonAfterAFailure(t *testing.T) {

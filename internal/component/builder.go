@@ -3,6 +3,7 @@ package component
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -33,6 +34,8 @@ type Program struct {
 	// Path is empty for a command.
 	Path    string
 	Version string
+	// Missing is why a component that has a fallback has no program.
+	Missing error
 }
 
 // shipped is the objects that a module or a checkout holds, by install path.
@@ -46,7 +49,16 @@ func (b *Builder) Program(ctx context.Context, s *Spec) (Program, error) {
 	if len(s.Command) > 0 {
 		return Program{Version: s.Version}, nil
 	}
-	built, err := b.programs.Do(ctx, s.origin(), func() (Program, error) { return b.build(ctx, s) })
+	if err := s.unlisted(); err != nil {
+		return Program{Version: s.Version, Missing: err}, nil
+	}
+	built, err := b.programs.Do(ctx, s.origin(), func() (Program, error) {
+		built, err := b.build(ctx, s)
+		if _, unavailable := errors.AsType[programs.Unavailable](err); unavailable && s.Fallback != "" {
+			return Program{Version: s.Version, Missing: err}, nil
+		}
+		return built, err
+	})
 	// Beside a module, the version is the module's, and says nothing of a checkout.
 	if s.Module == "" && s.Version != "" {
 		built.Version = s.Version
@@ -57,7 +69,7 @@ func (b *Builder) Program(ctx context.Context, s *Spec) (Program, error) {
 // origin is the same for specs that share a program.
 func (s *Spec) origin() string {
 	if s.fromModule() {
-		return fmt.Sprintf("%q %q %q", s.Module, s.Version, s.main())
+		return fmt.Sprintf("%q %q %q %q %q", s.Module, s.Version, s.main(), s.build(), s.Fallback)
 	}
 	return fmt.Sprintf("%q %q", s.Source, s.main())
 }
@@ -107,7 +119,7 @@ func (b *Builder) home(ctx context.Context, s *Spec) (string, error) {
 
 func (b *Builder) release(ctx context.Context, s *Spec) (programs.Release, error) {
 	version, err := b.versions.Do(ctx, s.Module+"@"+s.Version, func() (string, error) { return b.Store.Resolve(ctx, s.Module, s.Version) })
-	return programs.Release{Module: s.Module, Version: version, Main: s.main()}, err
+	return s.release(version), err
 }
 
 // Manifests returns the objects that a component brings, for the caller to

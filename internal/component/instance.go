@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/relapse/relapse/internal/cleanup/teardown"
+	"github.com/relapse/relapse/internal/component/egress"
 	"github.com/relapse/relapse/internal/component/pki"
 	"github.com/relapse/relapse/internal/component/port"
 	"github.com/relapse/relapse/internal/component/supervisor"
@@ -42,6 +43,8 @@ type Instance struct {
 	usesClientGo   bool
 	ca             *pki.CA
 	ports          map[string]int
+	// proxy is an isolated program's.
+	proxy *egress.Proxy
 	// ownCRDs holds the stored kind of each CRD that the component has brought.
 	ownCRDs map[string]schema.GroupVersionKind
 	down    teardown.Stack
@@ -82,16 +85,23 @@ func (c *Instance) Close() {
 
 // Report describes the component as it runs now.
 func (c *Instance) Report() reports.Component {
-	return reports.Component{Name: c.spec.Name, Version: c.built.Version, Real: true}
+	return reports.Component{Name: c.spec.Name, Version: c.built.Version, Real: !c.FellBack()}
 }
+
+// FellBack says that there is no program, so that a step must run the model.
+func (c *Instance) FellBack() bool { return c.built.Missing != nil }
 
 // Upgrade replaces the component in place, as a rollout would: the new
 // manifests come while the old program still runs.
 func (c *Instance) Upgrade(ctx context.Context, to *Spec) error {
+	missing := c.built.Missing
 	c.spec = to
 	added, err := c.prepare(ctx)
 	if err != nil {
 		return err
+	}
+	if missing = cmp.Or(missing, c.built.Missing); missing != nil {
+		return to.wrap(fmt.Errorf("an upgrade needs the real program before and after: %w", missing))
 	}
 	if err := c.start(ctx); err != nil {
 		return to.wrap(err)
@@ -163,6 +173,9 @@ func (c *Instance) issueCertificate() (err error) {
 	)
 }
 
+// SharedDir is a folder that all the arm's programs share, as a pod's containers do a volume.
+func (c *Instance) SharedDir() string { return filepath.Dir(c.Program.Dir) }
+
 const loopback = "127.0.0.1"
 
 func (c *Instance) bindHost() string { return cmp.Or(c.site.Host.Bind, loopback) }
@@ -170,6 +183,9 @@ func (c *Instance) bindHost() string { return cmp.Or(c.site.Host.Bind, loopback)
 // start installs the rest of the manifests, and returns once a new process is
 // at work and the API server calls its webhooks.
 func (c *Instance) start(ctx context.Context) error {
+	if c.FellBack() {
+		return nil
+	}
 	for _, object := range c.manifests.LeftOut {
 		c.site.Note(fmt.Sprintf("%s runs on this machine, so %s %s is not installed", c.spec.Name, object.GetKind(), object.GetName()))
 	}
@@ -213,7 +229,11 @@ func (c *Instance) configure(ctx context.Context) error {
 			return err
 		}
 	}
-	launch := supervisor.Launch{Dir: c.Program.Dir, AtWork: c.atWork, Env: append(slices.Clone(c.site.Env),
+	env, err := c.baseEnv()
+	if err != nil {
+		return err
+	}
+	launch := supervisor.Launch{Dir: c.Program.Dir, AtWork: c.atWork, OnlyEnv: c.spec.isolated(), Env: append(env,
 		"KUBECONFIG="+kubeconfig,
 		"TMPDIR="+c.Program.Dir,
 		// When relapse runs in a pod, these would lead the program to that pod's cluster.
@@ -235,9 +255,25 @@ func (c *Instance) configure(ctx context.Context) error {
 	return nil
 }
 
+// baseEnv is the part of the program's environment that says what it can reach.
+func (c *Instance) baseEnv() ([]string, error) {
+	if !c.spec.isolated() {
+		return slices.Clone(c.site.Env), nil
+	}
+	env, err := c.isolatedEnv()
+	if err != nil || c.spec.Azure == nil {
+		return env, err
+	}
+	azure, err := c.writeAzureSettings()
+	return append(env, azure...), err
+}
+
 // filler returns what replaces the placeholders in a text.
 func (c *Instance) filler(kubeconfig string) func(string) string {
-	values := map[string]string{"dir": c.Program.Dir, "certDir": c.certDir(), "kubeconfig": kubeconfig, "host": c.bindHost()}
+	values := map[string]string{
+		"dir": c.Program.Dir, "sharedDir": c.SharedDir(), "certDir": c.certDir(),
+		"azureConfig": c.azureConfigFile(), "kubeconfig": kubeconfig, "host": c.bindHost(),
+	}
 	for name, number := range c.ports {
 		values["ports."+name] = strconv.Itoa(number)
 	}

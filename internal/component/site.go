@@ -31,6 +31,8 @@ type Site struct {
 	Namespace string
 	// Env is added to each program's environment, as NAME=value.
 	Env []string
+	// Emulator is nil where the arm has none.
+	Emulator *Emulator
 	// Host is how the API server calls this machine. It is empty where it cannot.
 	Host world.Host
 	// UserOwned says that the cluster is somebody's, and outlives the components.

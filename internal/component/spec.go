@@ -38,12 +38,27 @@ type Spec struct {
 	// Roots are for a project that has moved within its repository. The first
 	// of these folders that holds the package is where package and install start.
 	Roots []string `json:"roots,omitempty"`
+	// Builds says how to build those versions of the module that are not built as
+	// they were published.
+	Builds map[string]programs.Build `json:"builds,omitempty"`
+	// Fallback names a model, such as disk-driver, that a step runs in the program's
+	// place if its version cannot be downloaded, or is missing from builds. The result says so.
+	Fallback string `json:"fallback,omitempty"`
 	// Command is a program that needs no build. It runs in the scenario's folder.
 	Command []string `json:"command,omitempty"`
 	// Args are the program's arguments.
 	Args []string `json:"args,omitempty"`
 	// Env is added to the program's environment.
 	Env map[string]string `json:"env,omitempty"`
+	// Isolated starts the program with a cleared environment, behind a proxy that
+	// refuses every host but loopback and the API server. A refused request is an error of the arm.
+	Isolated bool `json:"isolated,omitempty"`
+	// Azure has relapse write the settings that lead a program built on Azure's cloud
+	// provider to the arm's emulator. It implies isolated.
+	Azure *AzureSpec `json:"azure,omitempty"`
+	// Replaces names controllers of kube-controller-manager, such as attachdetach, that
+	// are switched off because the program does their work.
+	Replaces []string `json:"replaces,omitempty"`
 	// Files maps names to texts, which are written to ${{ dir }} before the start.
 	Files map[string]string `json:"files,omitempty"`
 	// Ports fixes the numbers of ports that the program cannot be told, as in
@@ -78,7 +93,7 @@ func (s *Spec) Validate() error {
 		return errors.New(`a component needs "module", "source" or "command"`)
 	case len(s.Command) > 0 && (built || s.Package != "" || len(s.Roots) > 0):
 		return yamlfile.InField("command", errors.New(`a command is not built, so it takes no "module", "source", "package" or "roots"`))
-	case s.fromModule() && s.Version == "":
+	case s.fromModule() && s.Version == "" && s.Fallback == "":
 		return yamlfile.InField("module", fmt.Errorf(`module %s needs a "version"`, s.Module))
 	case !filepath.IsLocal(s.main().Package):
 		return yamlfile.InField("package", fmt.Errorf("package %q is not a folder inside the module, such as cmd/manager", s.Package))
@@ -95,6 +110,14 @@ func (s *Spec) Validate() error {
 		if number == 0 {
 			return yamlfile.InField("ports", fmt.Errorf("port %s is 0; leave it out, and relapse chooses one for ${{ ports.%[1]s }}", name))
 		}
+	}
+	for _, name := range s.Replaces {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return yamlfile.InField("replaces", fmt.Errorf("%q is not the name of a controller, such as attachdetach", name))
+		}
+	}
+	if err := s.validateEnv(); err != nil {
+		return yamlfile.InField("env", err)
 	}
 	namespace, name := s.account("default")
 	if s.ServiceAccount != "" && len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
@@ -140,12 +163,13 @@ const (
 // Some values are known only once a component starts. Until then a spec holds
 // their names between NULs, which no argument or variable can contain.
 var (
-	startValue  = regexp.MustCompile(`^(dir|certDir|kubeconfig|host|ports\.[A-Za-z0-9_-]+)$`)
+	startValue  = regexp.MustCompile(`^(dir|sharedDir|azureConfig|certDir|kubeconfig|host|ports\.[A-Za-z0-9_-]+)$`)
 	placeholder = regexp.MustCompile("\x00([^\x00]*)\x00")
 )
 
 // Placeholder returns what stands in a Spec's command, args, env and files for
-// a value that is chosen at the start: dir, certDir, kubeconfig, host or ports.NAME.
+// a value that is chosen at the start: dir, sharedDir, azureConfig, certDir,
+// kubeconfig, host or ports.NAME.
 func Placeholder(name string) (text string, ok bool) {
 	return "\x00" + name + "\x00", startValue.MatchString(name)
 }

@@ -22,6 +22,8 @@ type Spec struct {
 	Dir     string
 	// Env is added to this process's environment, as NAME=value.
 	Env []string
+	// OnlyEnv leaves this process's environment out.
+	OnlyEnv bool
 	// Log receives standard output and standard error. It may be nil.
 	Log io.Writer
 	// Stdout, if set, receives standard output in place of Log.
@@ -49,6 +51,9 @@ func Start(spec Spec) (*Process, error) {
 	output := &tail{next: spec.Log}
 	cmd := exec.Command(spec.Command[0], spec.Command[1:]...)
 	cmd.Dir = spec.Dir
+	if spec.OnlyEnv {
+		cmd.Env = []string{} // nil would inherit
+	}
 	cmd.Env = append(cmd.Environ(), spec.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group.id()}
 	cmd.Stdout, cmd.Stderr = output, output

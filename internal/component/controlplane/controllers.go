@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,6 +23,7 @@ const catchUpWithin = 30 * time.Second
 func (p *Plane) managerFlags() []string {
 	file := p.dir.Join
 	return []string{
+		"--controllers=" + strings.Join(append([]string{"*"}, p.options.WithoutControllers...), ",-"),
 		"--use-service-account-credentials=true",
 		"--service-account-private-key-file=" + file("tokens.key"),
 		"--root-ca-file=" + file("ca.crt"),

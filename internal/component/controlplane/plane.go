@@ -41,6 +41,8 @@ type Options struct {
 	NodeGrace time.Duration
 	// FeatureGates are set on each program.
 	FeatureGates map[string]bool
+	// WithoutControllers names controllers that the controller manager does not run.
+	WithoutControllers []string
 	// AdminToken, if set, is a bearer token that the API server allows everything.
 	AdminToken string
 	// Log opens a program's log.

@@ -35,13 +35,16 @@ func (b build) download(ctx context.Context, module, version string) (got downlo
 		return got, err
 	}
 	if err := b.findGo(); err != nil {
-		return got, err
+		return got, Unavailable{err}
 	}
 	if err := b.query(ctx, &got, "mod", "download", "-json", module+"@"+version); err != nil {
 		if got.Error != "" {
 			err = errors.New(got.Error)
 		}
-		return got, fmt.Errorf("download %s: %w", b.what, err)
+		if err = fmt.Errorf("download %s: %w", b.what, err); ctx.Err() == nil {
+			err = Unavailable{err}
+		}
+		return got, err
 	}
 	return got, nil
 }
@@ -54,15 +57,16 @@ func (b build) require(ctx context.Context, module, version, siblings string) (s
 	if err != nil {
 		return "", err
 	}
-	return got.Dir, b.dependOn(ctx, module, got, func(string) string { return siblings })
+	return got.Dir, b.dependOn(ctx, module, got, nil, func(string) string { return siblings })
 }
 
 // dependOn writes work's go.mod. `go install` refuses a module that has replace
 // directives, so ours repeats them. One that names a folder gets the version
-// that tagOf gives, or is dropped if that is empty.
-func (b build) dependOn(ctx context.Context, module string, got download, tagOf func(sibling string) string) error {
+// that tagOf gives, or is dropped if that is empty. Those in swapped beat them all.
+func (b build) dependOn(ctx context.Context, module string, got download, swapped map[string]string, tagOf func(sibling string) string) error {
 	var theirs struct {
 		Go      string
+		Require []struct{ Path, Version string }
 		Replace []struct {
 			Old, New struct{ Path, Version string }
 		}
@@ -71,7 +75,18 @@ func (b build) dependOn(ctx context.Context, module string, got download, tagOf 
 		return err
 	}
 	ours := fmt.Sprintf("module build\ngo %s\nrequire %s %s\n", cmp.Or(theirs.Go, "1.16"), module, got.Version)
+	if swapped[module] != "" { // its go.mod is swapped with it
+		for _, r := range theirs.Require {
+			ours += fmt.Sprintf("require %s %s\n", r.Path, r.Version)
+		}
+	}
+	for path, version := range swapped {
+		ours += fmt.Sprintf("replace %s => %[1]s %s\n", path, version)
+	}
 	for _, r := range theirs.Replace {
+		if swapped[r.Old.Path] != "" {
+			continue
+		}
 		if r.New.Version == "" {
 			r.New.Path, r.New.Version = r.Old.Path, tagOf(r.Old.Path)
 		}

@@ -222,6 +222,35 @@ func TestAReleaseIsBuiltOnceAndAFailureLeavesNoEntry(t *testing.T) {
 	}
 }
 
+func TestAVersionIsMadeBySwappingAModule(t *testing.T) {
+	m := newMachine(t)
+	provider := func(tag string) map[string]string {
+		return map[string]string{"go.mod": "module example.com/provider\n", "p.go": `package provider; const Tag = "` + tag + `"`}
+	}
+	m.proxy(map[string]map[string]string{
+		"example.com/op@v1.2.0": {
+			"go.mod":  "module example.com/op\ngo 1.24.0\nrequire example.com/provider v0.0.0\nreplace example.com/provider => ./provider\n",
+			"main.go": `package main; import "example.com/provider"; func main() { println(provider.Tag) }`,
+		},
+		"example.com/provider@v0.1.0": provider("good"),
+		"example.com/provider@v0.2.0": provider("bad"),
+	})
+	build := func(tag string) (string, error) {
+		return m.store.Program(t.Context(), programs.Release{
+			Module: "example.com/op", Version: "v1.1.0", Main: programs.Main{Package: "."},
+			Build: programs.Build{Base: "v1.2.0", Replace: map[string]string{"example.com/provider": tag}},
+		})
+	}
+	for tag, want := range map[string]string{"v0.1.0": "good", "v0.2.0": "bad"} {
+		if program, err := build(tag); err != nil || m.says(program) != want {
+			t.Errorf("%s: got %s, %v", tag, program, err)
+		}
+	}
+	if _, err := build("v0.3.0"); !errors.As(err, new(programs.Unavailable)) {
+		t.Errorf("for a module that is not served, got %v", err)
+	}
+}
+
 func TestACheckoutIsBuiltAsItIsNow(t *testing.T) {
 	m := newMachine(t)
 	m.proxy(nil)

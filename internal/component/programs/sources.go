@@ -100,7 +100,7 @@ func (s Store) has(name string, files []string) bool {
 }
 
 // HasProgram says that the cache holds a module's program at an exact version.
-func (s Store) HasProgram(module, version string, main Main) bool {
-	r := Release{Module: module, Version: "v" + strings.TrimPrefix(version, "v"), Main: main}
-	return s.has(r.entryName(), []string{r.programName(module)})
+func (s Store) HasProgram(r Release) bool {
+	r.Version = "v" + strings.TrimPrefix(r.Version, "v")
+	return s.has(r.entryName(), []string{r.programName(r.Module)})
 }

@@ -22,6 +22,8 @@ type Launch struct {
 	Dir     string
 	// Env is added to this process's environment, as NAME=value.
 	Env []string
+	// OnlyEnv leaves this process's environment out.
+	OnlyEnv bool
 	// AtWork returns once a new process does its job. Its context ends if the
 	// process exits. Nil means that the program is at work as soon as it runs.
 	AtWork func(context.Context) error
@@ -215,7 +217,7 @@ func (p *Program) cancelRestart() {
 func (p *Program) spawn() (*child.Process, error) {
 	p.cancelRestart()
 	p.Log.beginProcess()
-	process, err := child.Start(child.Spec{Command: p.launch.Command, Dir: p.launch.Dir, Env: p.launch.Env, Log: p.Log})
+	process, err := child.Start(child.Spec{Command: p.launch.Command, Dir: p.launch.Dir, Env: p.launch.Env, OnlyEnv: p.launch.OnlyEnv, Log: p.Log})
 	if err != nil {
 		return nil, err
 	}

@@ -53,6 +53,8 @@ type arm struct {
 	script *scenario.Script
 	// addsKinds says that the arm's components bring CRDs.
 	addsKinds bool
+	// withoutControllers is the controllers that its components replace.
+	withoutControllers []string
 	// judgedByLog is the programs whose log, and nothing else, a check selects.
 	judgedByLog []*supervisor.Program
 	proxies     *apiproxy.Set

@@ -91,8 +91,14 @@ func (a *arm) buildComponents(ctx context.Context) (release func(), err error) {
 		return nil, err
 	}
 	for _, spec := range d.specs {
-		if _, err := a.engine.Components.Program(ctx, spec); err != nil {
+		program, err := a.engine.Components.Program(ctx, spec)
+		switch {
+		case err != nil:
 			return nil, err
+		case program.Missing != nil:
+			a.noteFallback(spec, program.Missing)
+		default:
+			a.withoutControllers = append(a.withoutControllers, spec.Replaces...)
 		}
 	}
 	a.addsKinds = d.addsKinds
@@ -115,7 +121,9 @@ func (a *arm) buildComponents(ctx context.Context) (release func(), err error) {
 }
 
 // playWithComponents plays the arm once its components are at work.
-func (a *arm) playWithComponents(ctx context.Context) error {
+func (a *arm) playWithComponents(ctx context.Context) (err error) {
+	// A refused host is also the likely cause of any other error.
+	defer func() { err = errors.Join(a.checkEgress(), err) }()
 	if err := a.startComponents(ctx); err != nil {
 		return fmt.Errorf("provision: %w", err)
 	}
@@ -125,7 +133,14 @@ func (a *arm) playWithComponents(ctx context.Context) error {
 	if err := a.play(ctx); err != nil {
 		return err
 	}
-	return a.unjudgedExits()
+	return errors.Join(a.checkFallbacks(), a.unjudgedExits())
+}
+
+func (a *arm) checkEgress() (err error) {
+	for _, instance := range step.State[component.Instances](a.handle) {
+		err = errors.Join(err, instance.CheckEgress())
+	}
+	return err
 }
 
 // startComponents returns once the arm's components are at work. They end with the arm.
@@ -173,9 +188,16 @@ func (a *arm) componentSite(ctx context.Context) (*component.Site, error) {
 		Host: w.Host, UserOwned: a.engine.Target.Traits().UserOwned, Rediscover: w.Rediscover,
 		Timeout: handle.Duration(startWithin), Secrets: &a.engine.Secrets, Note: note,
 	}
+	env := map[string]string{}
 	for _, variable := range w.Env {
-		if file, ok := strings.CutPrefix(variable, "KUBECONFIG="); ok {
-			site.Kubeconfig = file
+		name, value, _ := strings.Cut(variable, "=")
+		env[name] = value
+	}
+	site.Kubeconfig = env["KUBECONFIG"]
+	if az := w.Azure; az != nil && az.Simulated {
+		site.Emulator = &component.Emulator{
+			Endpoint: az.Endpoint(), CAFile: env["RELAPSE_ARM_CA"], Token: env["RELAPSE_ARM_TOKEN"],
+			Subscription: az.Subscription, NodeResourceGroup: az.NodeResourceGroup, Region: az.Region,
 		}
 	}
 	return site, nil

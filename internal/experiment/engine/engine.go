@@ -129,6 +129,10 @@ func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
 	}
 	result.Components = append(result.Components, guarded.record.Components...)
 	result.Subject = e.subject(s, result.Components)
+	// The damage is the control's, which may have had only a model of the subject.
+	if inControl := find(arms[0].record.Components, s.Subject); inControl != nil && !inControl.Real {
+		result.Subject.Real = false
+	}
 	if result.Region == "" && e.Target.Traits().UserOwned {
 		result.Region = guarded.region
 	}

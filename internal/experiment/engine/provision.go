@@ -74,7 +74,8 @@ func (a *arm) open(ctx context.Context, fail func(error), readOnly bool) error {
 	request := world.Request{
 		Scenario: s.Name, Namespace: fmt.Sprintf("%s%05s", e.runPrefix(), strconv.FormatInt(e.arms.Add(1), 36)), Needs: s.Needs, Params: a.params(),
 		Region: a.job.Region, Seed: a.job.Seed, Kubernetes: kubernetes, ReadOnly: readOnly, AddsKinds: a.addsKinds, Proxies: a.proxies,
-		Log: a.files.log, Event: a.events.add, AzureCall: a.events.azureCall, AddSecret: e.Secrets.Add, Fail: fail,
+		WithoutControllers: a.withoutControllers,
+		Log:                a.files.log, Event: a.events.add, AzureCall: a.events.azureCall, AddSecret: e.Secrets.Add, Fail: fail,
 	}
 	for name, value := range request.Params {
 		e.Secrets.AddNamed(name, value)

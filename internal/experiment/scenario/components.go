@@ -21,7 +21,7 @@ import (
 
 // Component is a real controller that relapse builds, installs and runs.
 type Component struct {
-	// Use names a recipe to start from: cluster-api or jobset. Beside it, args,
+	// Use names a recipe to start from, such as cluster-api. Beside it, args,
 	// env, files, install and objects add to the recipe's, and other fields replace.
 	Use string `json:"use,omitempty"`
 	component.Spec
@@ -72,6 +72,12 @@ func (b binder) components() error {
 		}
 		b.programs.Components = append(b.programs.Components, c)
 		b.programs.Needs = append(b.programs.Needs, d.Needs...)
+		if c.Azure != nil {
+			b.programs.Needs = append(b.programs.Needs, world.AzureEmulator)
+		}
+		if len(c.Replaces) > 0 {
+			b.programs.Needs = append(b.programs.Needs, world.ControlPlane)
+		}
 	}
 	return nil
 }
@@ -92,6 +98,9 @@ func (b binder) component(d declaration) (*Component, error) {
 	b.inReady = true
 	if err := (yamlfile.Decoder{Complete: func(value any) error { return b.complete(value, own) }}).Decode(node, c); err != nil {
 		return nil, err
+	}
+	if c.Azure != nil && !slices.Contains(b.Needs, world.Azure) && !slices.Contains(b.Needs, world.AzureEmulator) {
+		return nil, node.Errorf(`%s talks to Azure; add azure-emulator to "needs"`, c.Name)
 	}
 	c.Home = component.Home{Catalog: b.home.catalog, Dir: b.home.dir, Expand: own.expand}
 	if c.Source != "" {

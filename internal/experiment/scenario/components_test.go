@@ -43,7 +43,7 @@ func programsOf(t *testing.T, fields string, set map[string]string, guarded bool
 
 func TestEveryRecipeLoads(t *testing.T) {
 	for _, name := range recipes.Names() {
-		if got := programsOf(t, "components: [{use: "+name+"}]", nil, true).Components; len(got) != 1 || got[0].Name != name {
+		if got := programsOf(t, "needs: [azure-emulator]\ncomponents: [{use: "+name+"}]", nil, true).Components; len(got) != 1 || got[0].Name != name {
 			t.Errorf("%s gives %+v", name, got)
 		}
 	}
@@ -88,7 +88,13 @@ exercise: [{restartController: {name: kube-scheduler}}]`, nil, true)
 
 func TestMistakesInComponentsArePlaced(t *testing.T) {
 	for fields, want := range map[string]string{
-		`components: [{use: jobsets}]`:                                                                `5:20: unknown recipe "jobsets"; did you mean "jobset"?`,
+		`components: [{use: jobsets}]`:                                                       `5:20: unknown recipe "jobsets"; did you mean "jobset"?`,
+		`components: [{use: azure-cloud-provider}]`:                                          `add azure-emulator to "needs"`,
+		`components: [{name: op, command: [x], azure: {config: {CLOUD: AzurePublicCloud}}}]`: "CLOUD cannot be set",
+		`components: [{name: op, command: [x], azure: {}, env: {AZURE_TENANT_ID: mine}}]`:    "AZURE_TENANT_ID cannot be set",
+		`components: [{name: op, command: [x], isolated: true, env: {no_proxy: "*"}}]`:       "no_proxy cannot be set",
+		`components: [{name: op, command: [x], replaces: ["a/b"]}]`:                          "not the name of a controller",
+		`components: [{name: op, module: a.com/b, version: v1, builds: {v1: {base: main}}}]`: "not an exact version",
 		`components: [op]`:                                                                            "5:14: a component is a mapping",
 		`components: [{command: [x]}]`:                                                                `needs a "name"`,
 		`components: [{name: op}]`:                                                                    `needs "module", "source" or "command"`,

@@ -2,6 +2,7 @@ package attacher
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -47,21 +48,42 @@ func (a *Attacher) attach(ctx context.Context, va *storagev1.VolumeAttachment) e
 			return err
 		}
 	}
-	if err := a.set(ctx, va, true, "AttachQueued"); err != nil {
+	metadata, err := a.publish(ctx, va)
+	if err != nil {
 		return err
 	}
-	attached := []byte(`{"status":{"attached":true}}`)
-	_, err := a.kube.StorageV1().VolumeAttachments().Patch(ctx, va.Name, types.MergePatchType, attached, metav1.PatchOptions{}, "status")
+	attached, err := json.Marshal(map[string]storagev1.VolumeAttachmentStatus{"status": {Attached: true, AttachmentMetadata: metadata}})
+	if err != nil {
+		return err
+	}
+	_, err = a.kube.StorageV1().VolumeAttachments().Patch(ctx, va.Name, types.MergePatchType, attached, metav1.PatchOptions{}, "status")
 	return err
 }
 
 func (a *Attacher) detach(ctx context.Context, va *storagev1.VolumeAttachment) error {
-	// Ignore a 404 only if the instance is gone. A stale list that names a deleted disk gets a 404 too.
-	if err := a.set(ctx, va, false, "DetachQueued"); err != nil && (!azure.IsNotFound(err) || !a.instanceGone(ctx, va)) {
+	if err := a.unpublish(ctx, va); err != nil {
 		return err
 	}
 	_, err := a.kube.StorageV1().VolumeAttachments().Patch(ctx, va.Name, types.StrategicMergePatchType, removeFinalizerPatch(attachFinalizer), metav1.PatchOptions{})
 	return ignoreNotFound(err)
+}
+
+func (a *Attacher) publish(ctx context.Context, va *storagev1.VolumeAttachment) (metadata map[string]string, err error) {
+	if a.driver != nil {
+		return a.publishByDriver(ctx, va)
+	}
+	return nil, a.set(ctx, va, true, "AttachQueued")
+}
+
+func (a *Attacher) unpublish(ctx context.Context, va *storagev1.VolumeAttachment) error {
+	if a.driver != nil {
+		return a.unpublishByDriver(ctx, va)
+	}
+	// Ignore a 404 only if the instance is gone. A stale list that names a deleted disk gets a 404 too.
+	if err := a.set(ctx, va, false, "DetachQueued"); err != nil && (!azure.IsNotFound(err) || !a.instanceGone(ctx, va)) {
+		return err
+	}
+	return nil
 }
 
 func (a *Attacher) instanceGone(ctx context.Context, va *storagev1.VolumeAttachment) bool {

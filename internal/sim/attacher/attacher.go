@@ -1,16 +1,18 @@
-// Package attacher stands in for the Azure disk driver. It provisions disks for
-// claims and serves the VolumeAttachments that the real controller manager
-// writes, through the Azure SDK, with the instance cache of the cloud provider
-// of 2019. It moves no data, so it cannot qualify a CSI driver.
+// Package attacher stands in for the programs between Kubernetes and Azure's disks.
+// Start models them all: it provisions disks for claims and serves VolumeAttachments
+// through the Azure SDK, with the instance cache of the cloud provider of 2019.
+// StartSidecar only passes VolumeAttachments on to a real CSI driver. No data moves.
 package attacher
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"time"
 
+	"github.com/container-storage-interface/spec/lib/go/csi"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -40,6 +42,10 @@ type Options struct {
 	Version string
 	// Logf logs each disk list that is written.
 	Logf func(format string, args ...any)
+	// Log, if set, gets the line that the cloud provider logs as a detach joins its node's queue.
+	Log io.Writer
+	// InTree provisions azureDisk volumes and attaches nothing, for a real in-tree provider.
+	InTree bool
 }
 
 // Attacher is a running driver.
@@ -47,7 +53,10 @@ type Attacher struct {
 	kube     kubernetes.Interface
 	azure    *azure.Client
 	provider *provider
-	events   record.EventRecorder
+	inTree   bool
+	// driver is set in a sidecar.
+	driver csi.ControllerClient
+	events record.EventRecorder
 
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -62,26 +71,34 @@ func Start(ctx context.Context, kube kubernetes.Interface, az *azure.Client, o O
 	if err := install(ctx, kube); err != nil {
 		return nil, fmt.Errorf("install the disk driver: %w", err)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: kube.CoreV1().Events("")})
-	a := &Attacher{
-		kube: kube, azure: az, provider: provider, cancel: cancel,
-		events: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: driverName}),
-	}
+	a := &Attacher{kube: kube, azure: az, provider: provider, inTree: o.InTree}
 	factory := informers.NewSharedInformerFactory(kube, 0)
-	err = errors.Join(
-		a.runController(ctx, factory.Storage().V1().VolumeAttachments().Informer(), a.syncAttachment),
-		a.runController(ctx, factory.Core().V1().PersistentVolumeClaims().Informer(), a.syncClaim),
-		a.runController(ctx, factory.Core().V1().PersistentVolumes().Informer(), a.syncVolume),
-	)
-	if err != nil {
-		a.Stop()
-		return nil, err
+	controllers := map[cache.SharedIndexInformer]syncFunc{
+		factory.Core().V1().PersistentVolumeClaims().Informer(): a.syncClaim,
+		factory.Core().V1().PersistentVolumes().Informer():      a.syncVolume,
+	}
+	if !o.InTree {
+		controllers[factory.Storage().V1().VolumeAttachments().Informer()] = a.syncAttachment
+	}
+	return a, a.run(ctx, factory, controllers)
+}
+
+type syncFunc func(context.Context, cache.ObjectName) error
+
+func (a *Attacher) run(ctx context.Context, factory informers.SharedInformerFactory, controllers map[cache.SharedIndexInformer]syncFunc) error {
+	ctx, a.cancel = context.WithCancel(ctx)
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: a.kube.CoreV1().Events("")})
+	a.events = broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: driverName})
+	for informer, sync := range controllers {
+		if err := a.runController(ctx, informer, sync); err != nil {
+			a.Stop()
+			return err
+		}
 	}
 	factory.Start(ctx.Done())
 	a.running.Go(factory.Shutdown) // returns once the informers have ended
-	return a, nil
+	return nil
 }
 
 // Stop stops the driver, which discards its cache.
@@ -105,7 +122,7 @@ func install(ctx context.Context, kube kubernetes.Interface) error {
 // runController calls sync for each change, and again after a failure. Each sync reads its
 // object afresh: acting twice on a stale object would add a race other than the one
 // being modelled.
-func (a *Attacher) runController(ctx context.Context, informer cache.SharedIndexInformer, sync func(context.Context, cache.ObjectName) error) error {
+func (a *Attacher) runController(ctx context.Context, informer cache.SharedIndexInformer, sync syncFunc) error {
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](100*time.Millisecond, time.Second))
 	context.AfterFunc(ctx, queue.ShutDown)
 	for range workers {

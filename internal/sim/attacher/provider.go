@@ -2,6 +2,8 @@ package attacher
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"path"
 	"slices"
 	"strings"
@@ -21,6 +23,7 @@ const cacheLifetime = 10 * time.Minute
 type provider struct {
 	azure *azure.Client
 	logf  func(format string, args ...any)
+	log   io.Writer
 	// evictsEarly is the regression, kubernetes/kubernetes#83102: the cache is cleared
 	// before an update instead of after it.
 	evictsEarly bool
@@ -45,7 +48,7 @@ func newProvider(az *azure.Client, o Options) (*provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &provider{azure: az, logf: o.Logf, evictsEarly: affected}, nil
+	return &provider{azure: az, logf: o.Logf, log: o.Log, evictsEarly: affected}, nil
 }
 
 // set attaches or detaches a disk. It calls queued if it has to wait for
@@ -59,6 +62,9 @@ func (p *provider) set(ctx context.Context, instance azure.Instance, disk string
 	disks, err := p.read(ctx, m)
 	if err != nil || slices.ContainsFunc(disks, is(disk)) == attached {
 		return err
+	}
+	if !attached && p.log != nil {
+		_, _ = fmt.Fprintf(p.log, "(model) detach %s from node %s_%s\n", disk, m.ScaleSet, m.ID)
 	}
 	if !m.updating.TryLock() {
 		queued()

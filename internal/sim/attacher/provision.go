@@ -58,10 +58,17 @@ func (a *Attacher) provision(ctx context.Context, claim *corev1.PersistentVolume
 			Capacity:                      corev1.ResourceList{corev1.ResourceStorage: size},
 			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimDelete,
 			ClaimRef:                      &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
-			PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: driverName, VolumeHandle: disk}},
+			PersistentVolumeSource:        a.source(name, disk),
 		},
 	}, metav1.CreateOptions{})
 	return err
+}
+
+func (a *Attacher) source(name, disk string) corev1.PersistentVolumeSource {
+	if a.inTree {
+		return corev1.PersistentVolumeSource{AzureDisk: &corev1.AzureDiskVolumeSource{DiskName: name, DataDiskURI: disk, Kind: new(corev1.AzureManagedDisk)}}
+	}
+	return corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: driverName, VolumeHandle: disk}}
 }
 
 // syncVolume deletes a released volume only after deleting its disk, which ARM refuses

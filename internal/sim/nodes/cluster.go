@@ -31,6 +31,15 @@ type Options struct {
 	Shutdown func(context.Context) error
 	// Heartbeat is how often a lease is renewed; by default a kubelet's 10 s.
 	Heartbeat time.Duration
+	// StatusEvery is how often a Node's status is written although nothing has
+	// changed; by default every minute.
+	StatusEvery time.Duration
+	// InTreeDisks has pods wait for their azureDisk volumes, as before CSI migration.
+	// Today's attach/detach controller never reports a volume under that name.
+	InTreeDisks bool
+	// NoAddresses leaves a Node's IP address out, for a cluster whose real network
+	// agent would try to route to it.
+	NoAddresses bool
 	// TimeScale multiplies the delays in pods' simulate.relapse annotations.
 	TimeScale float64
 	// Note receives what a kubelet would log, such as a refused registration.
@@ -66,6 +75,9 @@ func Start(ctx context.Context, client *kube.Client, options Options) (*Cluster,
 	}
 	if options.Heartbeat <= 0 {
 		options.Heartbeat = 10 * time.Second
+	}
+	if options.StatusEvery <= 0 {
+		options.StatusEvery = time.Minute
 	}
 	runCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	c := &Cluster{

@@ -28,7 +28,7 @@ func TestOnARealControlPlane(t *testing.T) {
 	plane := planetest.StartWith(t, controlplane.Options{NodeGrace: 8 * time.Second})
 	l := &lab{}
 	var err error
-	l.Cluster, err = Start(t.Context(), plane.Kube, Options{Listen: plane.Listen, Heartbeat: time.Second, Note: func(text string) {
+	l.Cluster, err = Start(t.Context(), plane.Kube, Options{Listen: plane.Listen, Heartbeat: time.Second, StatusEvery: 2 * time.Second, InTreeDisks: true, Note: func(text string) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.notes = append(l.notes, text)
@@ -51,6 +51,8 @@ func TestOnARealControlPlane(t *testing.T) {
 		"workloads run and end":                         l.testWorkloads,
 		"annotations script a pod":                      l.testAnnotations,
 		"a pod waits for its volume":                    l.testVolumes,
+		"a pod waits for its in-tree disk":              l.testInTreeDisk,
+		"an idle Node's status is written":              l.testIdleStatus,
 	} {
 		wg.Go(func() { t.Run(name, test) })
 	}

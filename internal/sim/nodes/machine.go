@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -31,6 +32,8 @@ type machine struct {
 	on           bool
 	leaseVersion string
 	refusal      string
+	// reported is when the kubelet registered, or last wrote the Node's status.
+	reported time.Time
 }
 
 // registration is empty unless the kubelet is running and has registered.
@@ -52,6 +55,13 @@ func (c *Cluster) machine(name string) *machine {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.machines[name]
+}
+
+// Machines names the machines that have booted and are not removed, also after Stop.
+func (c *Cluster) Machines() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Sorted(maps.Keys(c.machines))
 }
 
 // Boot starts a machine from a fresh image, in place of any of that name. Its

@@ -46,10 +46,17 @@ func (c *Cluster) syncNode(ctx context.Context, name string) error {
 		return nil
 	}
 	status := map[string]any{}
-	if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+	ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	}) {
+	})
+	// Some controllers look at a Node again only when it changes.
+	switch due := c.options.StatusEvery - time.Since(m.reported); {
+	case !ready:
 		status["conditions"] = healthy()
+	case due <= 0:
+		status["conditions"] = []map[string]any{{"type": corev1.NodeReady, "lastHeartbeatTime": metav1.Now()}}
+	default:
+		c.nodeWork.AddAfter(name, due)
 	}
 	if inUse := c.volumesInUse(name); !slices.Equal(inUse, node.Status.VolumesInUse) {
 		status["volumesInUse"] = inUse
@@ -61,13 +68,21 @@ func (c *Cluster) syncNode(ctx context.Context, name string) error {
 	if err == nil {
 		_, err = c.api.CoreV1().Nodes().PatchStatus(ctx, name, patch)
 	}
+	if err == nil {
+		m.reported = time.Now()
+		c.nodeWork.AddAfter(name, c.options.StatusEvery)
+	}
 	return err
 }
 
 // register creates the Node. One that is already there keeps the labels and
 // taints that it has, as it does under a real kubelet.
 func (c *Cluster) register(ctx context.Context, m *machine) error {
-	node, err := c.api.CoreV1().Nodes().Create(ctx, m.newNode(), metav1.CreateOptions{})
+	node := m.newNode()
+	if c.options.NoAddresses {
+		node.Status.Addresses = slices.DeleteFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP })
+	}
+	node, err := c.api.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		node, err = c.api.CoreV1().Nodes().Get(ctx, m.Name, metav1.GetOptions{})
 	}
@@ -75,6 +90,7 @@ func (c *Cluster) register(ctx context.Context, m *machine) error {
 		return err
 	}
 	m.node.Store(&node.UID)
+	m.reported = time.Now()
 	c.leaseWork.Add(m.Name)
 	c.syncPodsOf(m.Name)
 	return nil

@@ -149,3 +149,12 @@ func (l *lab) testWebhook(t *testing.T) {
 	l.Declare("guarded", nil, nil)
 	must(t, l.patchNode(t, name, `{"metadata":{"labels":{"role":null}},"spec":{"taints":null}}`))
 }
+
+func (l *lab) testIdleStatus(t *testing.T) {
+	l.boot(t, "idle")
+	await(t, "a later heartbeat in a condition that has not changed", func() bool {
+		return slices.ContainsFunc(l.node(t, "idle").Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue && c.LastHeartbeatTime.After(c.LastTransitionTime.Time)
+		})
+	})
+}

@@ -130,6 +130,27 @@ func (l *lab) testVolumes(t *testing.T) {
 	await(t, "the volume released and detached", func() bool { return len(l.node(t, "stateful").Status.VolumesInUse) == 0 && list() == 0 })
 }
 
+func (l *lab) testInTreeDisk(t *testing.T) {
+	const disk = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/disks/d"
+	const unique = "kubernetes.io/azure-disk/" + disk
+	l.boot(t, "in-tree")
+	// The test plays the attach/detach controller, so today's must leave the Node alone.
+	nodes := l.api.CoreV1().Nodes()
+	_, err := nodes.Patch(t.Context(), "in-tree", types.MergePatchType, []byte(`{"metadata":{"annotations":null}}`), metav1.PatchOptions{})
+	must(t, err)
+	spec := podOn("in-tree")
+	spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
+		AzureDisk: &corev1.AzureDiskVolumeSource{DiskName: "d", DataDiskURI: disk, Kind: new(corev1.AzureManagedDisk)},
+	}}}
+	l.run(t, "legacy", spec, nil)
+	await(t, "the kubelet claim the disk", func() bool { return slices.Contains(l.node(t, "in-tree").Status.VolumesInUse, unique) })
+	l.awaitPod(t, "legacy", "ContainerCreating")
+	await(t, "the pod start once the disk is attached", func() bool {
+		_, err := nodes.PatchStatus(t.Context(), "in-tree", []byte(`{"status":{"volumesAttached":[{"name":"`+unique+`","devicePath":"0"}]}}`))
+		return err == nil && shows(l.pod(t, "legacy")) == "Ready"
+	})
+}
+
 // A worker sleeps for as long as at says, so a state must last exactly that long.
 func TestScriptSaysWhenItsStateEnds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

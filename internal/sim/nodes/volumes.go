@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// attachable names the pod's CSI volumes that must be attached before it
+// attachable names the pod's volumes that must be attached before it
 // starts, as the attach/detach controller names them.
 func (c *Cluster) attachable(ctx context.Context, pod *corev1.Pod) ([]corev1.UniqueVolumeName, error) {
 	var names []corev1.UniqueVolumeName
@@ -22,6 +22,7 @@ func (c *Cluster) attachable(ctx context.Context, pod *corev1.Pod) ([]corev1.Uni
 		case volume.Ephemeral != nil:
 			claimName = pod.Name + "-" + volume.Name
 		default:
+			names = append(names, c.inTree(volume.AzureDisk)...)
 			continue
 		}
 		claim, err := c.api.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, claimName, metav1.GetOptions{})
@@ -37,6 +38,7 @@ func (c *Cluster) attachable(ctx context.Context, pod *corev1.Pod) ([]corev1.Uni
 		}
 		csi := pv.Spec.CSI
 		if csi == nil {
+			names = append(names, c.inTree(pv.Spec.AzureDisk)...)
 			continue
 		}
 		driver, err := c.api.StorageV1().CSIDrivers().Get(ctx, csi.Driver, metav1.GetOptions{})
@@ -48,6 +50,13 @@ func (c *Cluster) attachable(ctx context.Context, pod *corev1.Pod) ([]corev1.Uni
 		}
 	}
 	return names, nil
+}
+
+func (c *Cluster) inTree(disk *corev1.AzureDiskVolumeSource) []corev1.UniqueVolumeName {
+	if disk == nil || !c.options.InTreeDisks {
+		return nil
+	}
+	return []corev1.UniqueVolumeName{corev1.UniqueVolumeName("kubernetes.io/azure-disk/" + disk.DataDiskURI)}
 }
 
 // attached reports whether the volumes are in both volumesAttached and volumesInUse.

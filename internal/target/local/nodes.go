@@ -37,12 +37,13 @@ func (a *arm) manage(ctx context.Context) error {
 
 func (a *arm) simulate(ctx context.Context, plane *controlplane.Plane, shutdown func(context.Context) error) (*nodes.Cluster, error) {
 	return nodes.Start(ctx, plane.Kube, nodes.Options{
-		Kubeconfig: plane.Kubeconfig,
-		Listen:     plane.Listen,
-		Shutdown:   shutdown,
-		Heartbeat:  plane.NodeGrace / 4,
-		TimeScale:  a.config.TimeScale,
-		Note:       func(text string) { a.request.Event(reports.EventNote, text) },
+		Kubeconfig:  plane.Kubeconfig,
+		Listen:      plane.Listen,
+		Shutdown:    shutdown,
+		Heartbeat:   plane.NodeGrace / 4,
+		TimeScale:   a.config.TimeScale,
+		InTreeDisks: a.request.ReplacesAttachDetach(),
+		Note:        func(text string) { a.request.Event(reports.EventNote, text) },
 	})
 }
 

@@ -55,6 +55,7 @@ func (a *arm) provision(ctx context.Context) (err error) {
 	options := a.planeOptions(bin)
 	// Starting the controller manager after the CRDs saves a restart, but nodes need it at once.
 	options.LateManager = a.request.AddsKinds && !emulated.Wanted(a.request)
+	options.WithoutControllers = a.request.WithoutControllers
 	if a.plane, err = controlplane.Start(ctx, options); err != nil {
 		return err
 	}

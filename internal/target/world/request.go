@@ -13,6 +13,11 @@ func (r Request) Wants(needs ...Need) bool {
 	return slices.ContainsFunc(needs, func(need Need) bool { return slices.Contains(r.Needs, need) })
 }
 
+// ReplacesAttachDetach says that a component attaches volumes in the controller manager's place.
+func (r Request) ReplacesAttachDetach() bool {
+	return slices.Contains(r.WithoutControllers, "attachdetach") || slices.Contains(r.WithoutControllers, "persistentvolume-attach-detach-controller")
+}
+
 // WithDefaults returns r with a function that does nothing in place of each
 // that is missing.
 func (r Request) WithDefaults() Request {

@@ -56,6 +56,9 @@ type Request struct {
 	// AddsKinds promises that the arm will install CRDs and then call the
 	// world's Rediscover, if there is one, before its first step.
 	AddsKinds bool
+	// WithoutControllers names controllers of the controller manager whose work a
+	// component does. It is set only where the target meets ControlPlane.
+	WithoutControllers []string
 	// Proxies says which programs reach the API server through a proxy. It may be nil.
 	Proxies *apiproxy.Set
 	// Log opens the arm's log of that name. What is written there is redacted.

@@ -1,4 +1,4 @@
-// Package disks holds the steps that simulate the Azure disk driver, attach a disk
+// Package disks holds the steps that simulate or serve the Azure disk driver, attach a disk
 // without its knowledge, and detach the disks that it has lost track of.
 package disks
 
@@ -8,6 +8,7 @@ import "github.com/relapse/relapse/internal/experiment/step"
 func Kinds() step.Kinds {
 	return step.Kinds{
 		"runDiskDriver":     &RunDiskDriver{},
+		"runCSIAttacher":    &RunCSIAttacher{},
 		"publishDiskLimit":  &PublishDiskLimit{},
 		"attachDisk":        &AttachDisk{},
 		"detachOrphanDisks": &DetachOrphanDisks{},

@@ -1,6 +1,9 @@
 package kind
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -59,5 +62,28 @@ func TestAnEmptyReserveNamesTheFlag(t *testing.T) {
 	}
 	if _, _, err := ms.take("second"); err == nil || !strings.Contains(err.Error(), "--kind-workers") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestControllersAreSwitchedOffAndOnAgain(t *testing.T) {
+	const original = "    - --bind-address=127.0.0.1\n    - --controllers=*,bootstrapsigner,tokencleaner\n    - --leader-elect=false\n"
+	manifest := filepath.Join(t.TempDir(), "manifest.yaml")
+	edit := func(text, suffix string) (string, error) {
+		if err := os.WriteFile(manifest, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		err := exec.Command("sh", "-c", selectScript, "sh", manifest, suffix).Run()
+		edited, _ := os.ReadFile(manifest)
+		return string(edited), err
+	}
+	narrowed, err := edit(original, ",-attachdetach,-ttl")
+	if want := strings.Replace(original, "tokencleaner", "tokencleaner,-attachdetach,-ttl", 1); err != nil || narrowed != want {
+		t.Errorf("got %q, %v", narrowed, err)
+	}
+	if restored, err := edit(narrowed, ""); err != nil || restored != original {
+		t.Errorf("got %q, %v", restored, err)
+	}
+	if _, err := edit("    - --leader-elect=false\n", ",-ttl"); err == nil {
+		t.Error("a manifest without --controllers passed for edited")
 	}
 }

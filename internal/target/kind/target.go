@@ -1,6 +1,6 @@
 // Package kind is the target whose nodes are real kubelets in containers, behind
-// an emulated Azure. Arms meet on one cluster for as long as it can be put back
-// as it was.
+// an emulated Azure, or simulated ones for an arm that needs those. Arms meet on
+// one cluster for as long as it can be put back as it was.
 package kind
 
 import (
@@ -76,11 +76,8 @@ func (t *target) Traits() world.Traits {
 }
 
 func (t *target) Lacks(need world.Need) string {
-	switch need {
-	case world.LocalControlPlane:
+	if need == world.LocalControlPlane {
 		return "kind's control plane runs in a container, where relapse cannot watch or replace its programs; use --target local"
-	case world.SimulatedKubelets:
-		return "kind's kubelets are real, so no simulated agent can stand in for a CNI or a CSI driver; use --target local"
 	}
 	return ""
 }

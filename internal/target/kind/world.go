@@ -33,7 +33,8 @@ type arm struct {
 	world       world.World
 	dir         *scratch.Dir
 	controllers controllers
-	machines    *machines
+	// removeNodes is set once the arm has machines, real or simulated.
+	removeNodes func(context.Context) error
 	// down ends what runs on this machine.
 	down teardown.Stack
 }
@@ -78,6 +79,9 @@ func (a *arm) provision(ctx context.Context) (err error) {
 		Controllers: &a.controllers,
 		Close:       a.close,
 	}
+	if err := a.controllers.switchOff(ctx, a.request.WithoutControllers); err != nil {
+		return err
+	}
 	if emulated.Wanted(a.request) {
 		if err := a.manage(ctx, kubeconfig); err != nil {
 			return err
@@ -89,32 +93,45 @@ func (a *arm) provision(ctx context.Context) (err error) {
 	return nil
 }
 
-// manage makes the cluster a managed one, whose instances are its workers.
-func (a *arm) manage(ctx context.Context, kubeconfig []byte) error {
+// useWorkers has the cluster's workers run the arm's instances.
+func (a *arm) useWorkers(ctx context.Context, kubeconfig []byte) (fakes.Cluster, error) {
 	s := a.site
 	listener, err := s.host.listen(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	webhook, err := akswebhook.Start(ctx, s.kube, listener)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	a.down.Add(func(ctx context.Context) error {
 		_ = webhook.Close(ctx) // a guard may protect its configuration; the inventory removes both
 		return nil
 	})
-	a.machines = &machines{site: s, kubeconfig: kubeconfig, webhook: webhook, fail: a.request.Fail, reserve: slices.Clone(s.workers), running: map[string]kindcluster.Node{}}
-	a.world.Kubelets = kubelets{a.machines}
-	a.world.Components = append(a.world.Components,
-		reports.Component{Name: world.NodesPart, Version: s.version, Real: true}, reports.Component{Name: world.NodeWebhookPart, Version: "simulated"})
+	workers := &machines{site: s, kubeconfig: kubeconfig, webhook: webhook, fail: a.request.Fail, reserve: slices.Clone(s.workers), running: map[string]kindcluster.Node{}}
+	a.world.Kubelets, a.removeNodes = kubelets{workers}, workers.shutDown
+	a.world.Components = append(a.world.Components, reports.Component{Name: world.NodesPart, Version: s.version, Real: true})
+	return workers, nil
+}
+
+// manage makes the cluster a managed one.
+func (a *arm) manage(ctx context.Context, kubeconfig []byte) error {
+	s, startMachines := a.site, a.useWorkers
+	if a.request.Wants(world.SimulatedKubelets) {
+		startMachines = a.simulateNodes
+	}
+	cluster, err := startMachines(ctx, kubeconfig)
+	if err != nil {
+		return err
+	}
+	a.world.Components = append(a.world.Components, reports.Component{Name: world.NodeWebhookPart, Version: "simulated"})
 	forPods, err := s.host.listen(ctx)
 	if err != nil {
 		return err
 	}
 	a.down.Do(func() { forPods.Close() })
 	emulator, err := emulated.Attach(ctx, &a.world, emulated.Options{
-		Request: a.request, Cluster: a.machines, Version: s.version, Dir: a.dir.Join("az"),
+		Request: a.request, Cluster: cluster, Version: s.version, Dir: a.dir.Join("az"),
 		Listeners: []net.Listener{forPods.Listener}, Hosts: []string{s.host.address},
 		Further: func(context.Context, fakes.ClusterSpec) (fakes.Cluster, error) {
 			return nil, errors.New("the kind target has one cluster; use --target local for more")
@@ -159,10 +176,10 @@ func (a *arm) close(ctx context.Context, failed bool) error {
 	if !keep && !a.request.ReadOnly {
 		// Other arms may keep the cluster from being restored for a long time.
 		_ = s.kube.Typed.CoreV1().Namespaces().Delete(ctx, a.request.Namespace, metav1.DeleteOptions{})
-		unfit = a.controllers.restart(ctx)
-		if a.machines != nil {
-			unfit = errors.Join(unfit, a.machines.shutDown(ctx))
+		if a.removeNodes != nil {
+			unfit = a.removeNodes(ctx)
 		}
+		unfit = errors.Join(unfit, a.controllers.restart(ctx))
 	}
 	return errors.Join(err, s.leave(ctx, s, keep, unfit))
 }

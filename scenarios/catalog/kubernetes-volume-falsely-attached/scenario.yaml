@@ -49,7 +49,7 @@ fault:
   # The new process takes the volume for mounted until the Node next changes,
   # which a real kubelet's status report would see to.
   - patch:
-      of: &nodes {apiVersion: v1, kind: Node}
+      of: &nodes {apiVersion: v1, kind: Node, selector: kubernetes.azure.com/agentpool}
       merge: {metadata: {annotations: {example.com/reported: "true"}}}
   - wait:
       of: {log: kube-controller-manager}

@@ -66,7 +66,7 @@ expect:
       for: 1s
   - name: the webhook taints every node after the first
     always:
-      of: {apiVersion: v1, kind: Node}
+      of: {apiVersion: v1, kind: Node, selector: kubernetes.azure.com/agentpool}
       each: >-
         object.metadata.name.endsWith('vmss000000') ||
         object.spec.?taints.orValue([]).exists(t, t.key == 'node.cilium.io/agent-not-ready')

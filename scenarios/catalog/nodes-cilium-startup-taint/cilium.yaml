@@ -15,5 +15,10 @@ spec:
     spec:
       hostNetwork: true
       tolerations: [{operator: Exists}]
+      # On kind the control plane is a Node too. On AKS it is none.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.azure.com/agentpool, operator: Exists}]}]
       containers:
         - {name: cilium-agent, image: "quay.io/cilium/cilium:v1.11.4"}

@@ -11,7 +11,7 @@ setup:
   - apply: {file: cilium.yaml}
   - startCNI: {daemonSet: cilium}
   - wait:
-      of: {apiVersion: v1, kind: Node}
+      of: {apiVersion: v1, kind: Node, selector: kubernetes.azure.com/agentpool}
       each: "'simulate.relapse/network-up.cilium' in object.metadata.?annotations.orValue({})"
       within: pod-ready
   # From here on, a new node's agent starts only when the exercise lets it.
@@ -63,7 +63,7 @@ exercise:
       of: {apiVersion: v1, kind: Pod, selector: k8s-app=cilium}
       merge: {metadata: {annotations: {simulate.relapse/start-delay: null}}}
   - wait:
-      of: {apiVersion: v1, kind: Node}
+      of: {apiVersion: v1, kind: Node, selector: kubernetes.azure.com/agentpool}
       each: object.status.conditions.exists(c, c.type == 'NetworkUnavailable' && c.status == 'False')
       within: pod-ready
   # A later update must not bring the taint back.
@@ -90,7 +90,7 @@ keep:
       within: pod-ready
   - name: once removed, the taint stays off
     always:
-      of: {apiVersion: v1, kind: Node}
+      of: {apiVersion: v1, kind: Node, selector: kubernetes.azure.com/agentpool}
       each: >-
         !object.status.?conditions.orValue([]).exists(c, c.type == 'NetworkUnavailable' && c.status == 'False') ||
         !object.spec.?taints.orValue([]).exists(t, t.key == 'node.cilium.io/agent-not-ready')

@@ -114,7 +114,7 @@ func (l *lab) testVolumes(t *testing.T) {
 	list := func() int {
 		all, err := attachments.List(ctx, metav1.ListOptions{})
 		must(t, err)
-		asked = all.Items
+		asked = slices.DeleteFunc(all.Items, func(va storagev1.VolumeAttachment) bool { return va.Spec.NodeName != "stateful" })
 		return len(asked)
 	}
 	await(t, "the controller ask for the volume, and the kubelet claim it", func() bool {
@@ -134,10 +134,6 @@ func (l *lab) testInTreeDisk(t *testing.T) {
 	const disk = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/disks/d"
 	const unique = "kubernetes.io/azure-disk/" + disk
 	l.boot(t, "in-tree")
-	// The test plays the attach/detach controller, so today's must leave the Node alone.
-	nodes := l.api.CoreV1().Nodes()
-	_, err := nodes.Patch(t.Context(), "in-tree", types.MergePatchType, []byte(`{"metadata":{"annotations":null}}`), metav1.PatchOptions{})
-	must(t, err)
 	spec := podOn("in-tree")
 	spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
 		AzureDisk: &corev1.AzureDiskVolumeSource{DiskName: "d", DataDiskURI: disk, Kind: new(corev1.AzureManagedDisk)},
@@ -145,8 +141,9 @@ func (l *lab) testInTreeDisk(t *testing.T) {
 	l.run(t, "legacy", spec, nil)
 	await(t, "the kubelet claim the disk", func() bool { return slices.Contains(l.node(t, "in-tree").Status.VolumesInUse, unique) })
 	l.awaitPod(t, "legacy", "ContainerCreating")
+	// The test plays the old attach/detach controller, and today's may overwrite what it says.
 	await(t, "the pod start once the disk is attached", func() bool {
-		_, err := nodes.PatchStatus(t.Context(), "in-tree", []byte(`{"status":{"volumesAttached":[{"name":"`+unique+`","devicePath":"0"}]}}`))
+		_, err := l.api.CoreV1().Nodes().PatchStatus(t.Context(), "in-tree", []byte(`{"status":{"volumesAttached":[{"name":"`+unique+`","devicePath":"0"}]}}`))
 		return err == nil && shows(l.pod(t, "legacy")) == "Ready"
 	})
 }

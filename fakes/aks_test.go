@@ -8,7 +8,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/to"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -209,6 +209,71 @@ func TestAClusterUpgradeReimagesThePoolsThatItNames(t *testing.T) {
 	r.ok("PUT", clusterID, asJSON(cluster))
 	equal(t, "reimages", slices.Concat(r.reimages("system"), r.reimages("work")), []int{0, 1, 1})
 	equal(t, "kubelet", r.nodes.pool("work")[1].KubernetesVersion, "1.34.2")
+}
+
+func TestAnEmptyNodeResourceGroupMeansTheDefault(t *testing.T) {
+	r := newRig(t, fakes.Options{})
+	r.ok("PUT", group, `{"location": "uksouth"}`)
+	for range 2 {
+		r.ok("PUT", clusterID, `{"location": "uksouth", "properties": {"nodeResourceGroup": "", "agentPoolProfiles": [{"name": "system"}]}}`)
+		equal(t, "group", r.get(clusterID).Text("properties.nodeResourceGroup"), nodeGroup)
+	}
+}
+
+func TestAnUpgradeSurgesAsThePoolAsks(t *testing.T) {
+	r := withCluster(t, fakes.Options{})
+	for pool, c := range map[string]struct {
+		settings string
+		surge    int64
+	}{
+		"plain": {`"mode": "User"`, 1},
+		"half":  {`"upgradeSettings": {"maxSurge": "50%"}`, 3},
+		"none":  {`"upgradeSettings": {"maxSurge": "0", "maxUnavailable": "2"}`, 0},
+		"spot":  {`"scaleSetPriority": "Spot"`, 0},
+	} {
+		r.putPool(pool, `"count": 5, `+c.settings)
+		r.ok("POST", clusterID+"/agentPools/"+pool+"/upgradeNodeImageVersion", "")
+		equal(t, pool+": reimages", r.reimages(pool), []int{1, 1, 1, 1, 1})
+		r.putPool(pool, `"count": 6`)
+		set, _ := r.scaleSet(pool)
+		equal(t, pool+": the id after those of the surge", r.nodes.pool(pool)[5].Name, fmt.Sprintf("%s%06d", set, 5+c.surge))
+	}
+	r.fails("InvalidParameter", "PUT", workPool, `{"properties": {"upgradeSettings": {"maxSurge": "some"}}}`)
+}
+
+func TestAnAutoscaledPoolKeepsItsFloor(t *testing.T) {
+	r := withCluster(t, fakes.Options{})
+	r.putPool("work", `"count": 3, "enableAutoScaling": true, "minCount": 2, "maxCount": 5`)
+	set, _ := r.scaleSet("work")
+	r.ok("POST", workPool+"/deleteMachines", fmt.Sprintf(`{"machineNames": ["%s000000", "%[1]s000001"]}`, set))
+	equal(t, "nodes", r.labels("work", corev1.LabelHostname), []string{set + "000002", set + "000003"})
+	equal(t, "count", r.get(workPool).Int("properties.count"), 2)
+	r.putPool("work", `"enableAutoScaling": true, "minCount": 4`)
+	equal(t, "nodes under a higher floor", len(r.nodes.pool("work")), 4)
+	r.ok("POST", clusterID+"/stop", "")
+	equal(t, "nodes while stopped", r.nodes.pool("work"), nil)
+	equal(t, "power", r.get(workPool).Text("properties.powerState.code"), "Stopped")
+	r.fails("OperationNotAllowed", "POST", clusterID+"/stop", "")
+	r.ok("POST", clusterID+"/start", "")
+	equal(t, "nodes after the start", len(r.nodes.pool("work")), 4)
+}
+
+func TestADeallocatePoolKeepsTheMachinesThatItStops(t *testing.T) {
+	r := withCluster(t, fakes.Options{})
+	r.putPool("work", `"count": 3, "scaleDownMode": "Deallocate"`)
+	_, id := r.scaleSet("work")
+	power := func() (codes []string) {
+		for _, instance := range r.get(id + "/virtualMachines?$expand=instanceView&api-version=2025-04-01").Objects("value") {
+			codes = append(codes, strings.TrimPrefix(instance.Objects("properties.instanceView.statuses")[1].Text("code"), "PowerState/"))
+		}
+		return codes
+	}
+	r.putPool("work", `"count": 1`)
+	equal(t, "after a scale-down", power(), []string{"running", "deallocated", "deallocated"})
+	r.putPool("work", `"count": 2`)
+	equal(t, "after a scale-up", power(), []string{"running", "running", "deallocated"})
+	r.putPool("work", `"count": 4`)
+	equal(t, "beyond what it had", power(), slices.Repeat([]string{"running"}, 4))
 }
 
 // The time for each instance should not grow with the pool.

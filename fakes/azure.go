@@ -41,6 +41,9 @@ type Options struct {
 	OnRequest func(Request)
 	// PageSize is the most items in one page of a list. The default is 100.
 	PageSize int
+	// DrainTimeout is how long an upgrade waits for a pod to leave a node, or for a
+	// node to be Ready, before it fails. The default is 10 s, where AKS's is 30 min.
+	DrainTimeout time.Duration
 
 	// Listeners are served as well as loopback, and closed with the emulator.
 	Listeners []net.Listener
@@ -50,6 +53,9 @@ type Options struct {
 
 // Cluster is the Kubernetes behind a managed cluster. The emulator decides
 // which machines exist and what they are told; the Cluster runs them.
+//
+// It may have two more methods. PowerOff(ctx, name) error stops a machine and
+// leaves its Node. SpareMachines() int bounds the surge of an upgrade.
 type Cluster = emulator.Cluster
 
 // ClusterSpec is the managed cluster that a Cluster is started for.
@@ -105,13 +111,16 @@ func (o Options) config() (emulator.Config, error) {
 	config := emulator.Config{
 		Token: "relapse-" + rand.Text(), Seed: o.Seed, PageSize: cmp.Or(o.PageSize, 100),
 		KubernetesVersion: strings.TrimPrefix(cmp.Or(o.KubernetesVersion, world.DefaultKubernetesVersion), "v"),
-		StartCluster:      o.StartCluster, OnRequest: o.OnRequest,
+		StartCluster:      o.StartCluster, OnRequest: o.OnRequest, DrainTimeout: cmp.Or(o.DrainTimeout, 10*time.Second),
 	}
 	if !regexp.MustCompile(`^1\.\d+\.\d+$`).MatchString(config.KubernetesVersion) {
 		return config, fmt.Errorf("%q is not a full Kubernetes version, such as %s", o.KubernetesVersion, world.DefaultKubernetesVersion)
 	}
 	if o.PageSize < 0 {
 		return config, fmt.Errorf("the page size %d is negative", o.PageSize)
+	}
+	if o.DrainTimeout < 0 {
+		return config, fmt.Errorf("the drain timeout %s is negative", o.DrainTimeout)
 	}
 	return config, nil
 }

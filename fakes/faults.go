@@ -38,7 +38,8 @@ type Duration = emulatorapi.Duration
 // without their pool's labels and taints. The emulator sets ID and Nodes.
 type LabelLoss = emulatorapi.LabelLoss
 
-// Provider is how AKS behaves: Subnets, PoolUpdates, NewNodes and PlatformLabels.
+// Provider is the emulator's quirks: the ways in which it can be asked to differ
+// from today's AKS. docs/emulator.md describes each.
 type Provider = emulatorapi.Provider
 
 // AddFault starts a fault, and returns it with its ID.

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/relapse/relapse/fakes"
+	"github.com/relapse/relapse/fakes/internal/doc"
 	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
@@ -68,6 +69,30 @@ func TestANetworkPUTReplacesItsSubnets(t *testing.T) {
 	r.send("DELETE", vnet+"/subnets/b", "")
 	r.fails("RetryableErrorDueToAnotherOperation", "PUT", vnet+"/subnets/a", a)
 	r.ok("DELETE", nic, "")
+}
+
+func TestInstancesAndInterfacesShareTheirSubnetsAddresses(t *testing.T) {
+	r := withCluster(t, fakes.Options{})
+	r.putPool("work", `"count": 2`)
+	_, set := r.scaleSet("work")
+	subnet := r.get(nodeGroupID + networks + "virtualNetworks").Objects("value")[0].Text("id") + "/subnets/aks-subnet"
+	addresses := func(nics ...doc.Object) (found []string) {
+		for _, nic := range nics {
+			found = append(found, texts(nic.Objects("properties.ipConfigurations"), "properties.privateIPAddress")...)
+		}
+		return found
+	}
+	r.ok("PUT", nic, interfaceIn(subnet))
+	equal(t, "instances", addresses(r.get(set+"/networkInterfaces").Objects("value")...), []string{"10.224.0.5", "10.224.0.6"})
+	r.ok("PUT", nic+"2", interfaceIn(subnet))
+	equal(t, "interfaces", addresses(r.get(nic), r.get(nic+"2")), []string{"10.224.0.4", "10.224.0.7"})
+
+	equal(t, "deleting an idle interface", r.send("DELETE", nic, "").status, 200)
+	r.fails("ResourceNotFound", "GET", nic, "")
+	equal(t, "an instance keeps its own", addresses(r.get(set+"/virtualMachines/1/networkInterfaces").Objects("value")...), []string{"10.224.0.6"})
+	r.fault(emulatorapi.Fault{Kind: emulatorapi.FailOperation, Code: "Nope"})
+	r.fails("Nope", "DELETE", nic+"2", "")
+	r.get(nic + "2")
 }
 
 func TestAScaleUpThatRegeneratesTheNetwork(t *testing.T) {

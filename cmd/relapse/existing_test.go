@@ -17,6 +17,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/relapse/relapse/internal/azure/agentpool"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/reports"
 )
 
@@ -129,7 +130,13 @@ func repairAfterKill(e *estate) {
 	ctx, pools := e.Context(), agentpool.Client{Kube: e.kube, Azure: e.azure}
 	e.must(pools.Do(ctx, http.MethodPut, pools.Path("work"), map[string]any{"properties": map[string]any{"count": 1}}))
 	defer func() { e.must(pools.Do(ctx, http.MethodDelete, pools.Path("work"), nil)) }()
+	control, err := emulatorapi.New(e.azure)
+	e.must(err)
+	_, err = control.SetProvider(ctx, emulatorapi.Provider{PoolUpdates: emulatorapi.NewNodes})
+	e.must(err)
 	e.must(pools.Set(ctx, "work", map[string]any{"nodeLabels": map[string]string{"role": "web"}}))
+	_, err = control.SetProvider(ctx, emulatorapi.DefaultProvider())
+	e.must(err)
 	pool, err := pools.Get(ctx, "work")
 	e.must(err)
 	nodes, err := pools.AwaitNodes(ctx, pool, nil, time.Minute)

@@ -112,7 +112,7 @@ func apiVersion(path string) string {
 	case !found:
 		return "2025-04-01"
 	case strings.HasPrefix(typed, "microsoft.containerservice/"):
-		return "2025-02-01"
+		return "2026-01-01"
 	case strings.HasPrefix(typed, "microsoft.compute/disks"):
 		return "2026-03-02"
 	case strings.HasPrefix(typed, "microsoft.compute/"):

@@ -9,7 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/relapse/relapse/fakes/internal/doc"
 	"github.com/relapse/relapse/fakes/internal/signin"
@@ -19,7 +20,9 @@ const clusterType = aksProvider + "/managedClusters"
 
 type clusterState struct {
 	// kubernetes is nil before the control plane is up, and without Config.StartCluster.
-	kubernetes  Cluster
+	kubernetes Cluster
+	// api is set once apiServer has reached the cluster.
+	api         coreclient.CoreV1Interface
 	provisioned bool
 	poolsMade   int
 }
@@ -42,12 +45,14 @@ func (s *Server) clusterKind() *kind {
 			"listclusterusercredential":           s.credentials("clusterUser"),
 			"listclustermonitoringusercredential": s.credentials("clusterMonitoringUser"),
 			"abort":                               s.abort,
+			"stop":                                s.stopCluster,
+			"start":                               s.startCluster,
 		},
 		busy: func(c *call) error {
 			if c.resource == nil || c.Method == http.MethodDelete {
 				return nil // a deletion preempts
 			}
-			return aksBusy(append(c.resource.list(poolType), c.resource)...)
+			return cmp.Or(aksBusy(append(c.resource.list(poolType), c.resource)...), notStopped(c.resource))
 		},
 		etag:    aksETag,
 		show:    showCluster,
@@ -191,6 +196,9 @@ func (s *Server) completeCluster(c *call) error {
 	}
 	c.body.Delete("properties.agentPoolProfiles", "properties.powerState", "properties.fqdn", "properties.azurePortalFQDN",
 		"properties.resourceUID", "properties.servicePrincipalProfile.secret", "properties.windowsProfile.adminPassword", clusterVersion)
+	if c.body.Text("properties.nodeResourceGroup") == "" { // Terraform sends it empty
+		c.body.Delete("properties.nodeResourceGroup")
+	}
 	tags := c.body.Get("tags")
 	c.inherit("properties.addonProfiles")
 	c.body.Set("tags", tags)

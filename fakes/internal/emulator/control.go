@@ -1,7 +1,6 @@
 package emulator
 
 import (
-	"cmp"
 	"encoding/json"
 	"net/http"
 	"strings"
@@ -47,19 +46,6 @@ func (s *Server) control(r *http.Request) (reply, error) {
 
 // Faults returns the faults and label losses in force.
 func (s *Server) Faults() *faults.Set { return s.faults }
-
-// SetProvider changes the fields that change sets, and returns all of them.
-func (s *Server) SetProvider(change emulatorapi.Provider) emulatorapi.Provider {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.provider = emulatorapi.Provider{
-		Subnets:        cmp.Or(change.Subnets, s.provider.Subnets),
-		PoolUpdates:    cmp.Or(change.PoolUpdates, s.provider.PoolUpdates),
-		NewNodes:       cmp.Or(change.NewNodes, s.provider.NewNodes),
-		PlatformLabels: cmp.Or(change.PlatformLabels, s.provider.PlatformLabels),
-	}
-	return s.provider
-}
 
 type validator interface{ Validate() error }
 

@@ -19,6 +19,7 @@ import (
 const (
 	instanceType = scaleSetType + "/virtualMachines"
 	instanceNICs = "properties.networkProfileConfiguration.networkInterfaceConfigurations"
+	deallocated  = "deallocated"
 )
 
 type instanceState struct {
@@ -29,6 +30,9 @@ type instanceState struct {
 	model doc.Object
 	// image is imageOf the pool at the last boot, and empty before the first.
 	image string
+	// surge marks a machine that an upgrade has added, which its pool does not count.
+	surge     bool
+	addresses map[lease]string
 
 	// machine orders the calls to Kubernetes for this instance, and guards
 	// removed, so that a late boot cannot bring a deleted node back.
@@ -69,6 +73,7 @@ func (s *Server) instanceKind() *kind {
 		release: func(ctx context.Context, r *resource) error { return s.removeInstances(ctx, []*resource{r}) },
 	}
 	k.actions["attachdetachdatadisks"] = s.attachDetach
+	k.actions["simulateeviction"] = s.simulateEviction
 	return k
 }
 
@@ -94,7 +99,7 @@ func (s *Server) addInstance(set *resource) *resource {
 			"osProfile": profile.Get("osProfile"), "storageProfile": profile.Get("storageProfile"),
 		},
 	})
-	r.state, r.instance = creating, &instanceState{number: number, power: "running"}
+	r.state, r.instance = creating, &instanceState{number: number, power: "running", addresses: map[lease]string{}}
 	if zones := set.body.Texts("zones"); len(zones) > 0 {
 		r.body.Set("zones", []string{zones[number%len(zones)]})
 	}

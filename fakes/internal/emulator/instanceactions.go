@@ -15,7 +15,7 @@ func (s *Server) instanceActions() map[string]handler {
 		"start":      s.power("running"),
 		"restart":    s.power("running"),
 		"poweroff":   s.power("stopped"),
-		"deallocate": s.power("deallocated"),
+		"deallocate": s.power(deallocated),
 	}
 }
 
@@ -31,7 +31,7 @@ func (s *Server) onInstances(act func(context.Context, []*resource) error, requi
 			}
 		}
 		return s.begin(c, task{state: updating, work: func(ctx context.Context) error {
-			return act(ctx, slices.DeleteFunc(instances, func(r *resource) bool { return r.gone }))
+			return act(ctx, present(instances))
 		}}).accepted(c), nil
 	}
 }

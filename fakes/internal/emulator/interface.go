@@ -22,6 +22,8 @@ func (s *Server) interfaceKind() *kind {
 		patch: patchTags,
 		busy:  networkBusy,
 		etag:  networkETag,
+
+		deletesAtOnce: true,
 		show: func(r *resource, view doc.Object) {
 			view.Set("properties.resourceGuid", r.guid)
 			showIPConfigurations(view)
@@ -81,53 +83,43 @@ func (s *Server) putInterface(c *call) (reply, error) {
 
 // assignAddress vets a static address, or picks the lowest free one. An interface keeps the one it has.
 func (s *Server) assignAddress(nic *resource, ip doc.Object, siblings []doc.Object) error {
-	const address, subnetID = "properties.privateIPAddress", "properties.subnet.id"
 	subnet := s.find(subnetType, ip.Text(subnetID))
-	taken, previous := map[string]bool{}, ""
-	for _, sibling := range siblings {
-		taken[sibling.Text(address)] = true
-	}
-	for _, other := range s.everywhere(interfaceType) {
-		for _, used := range other.body.Objects("properties.ipConfigurations") {
-			if !strings.EqualFold(used.Text(subnetID), subnet.id) {
-				continue
-			}
-			if other == nic && used.Text("name") == ip.Text("name") {
-				previous = used.Text(address)
-			} else {
-				taken[used.Text(address)] = true
+	addresses, taken, previous := rangeOf(subnet), s.takenAddresses(subnet), ""
+	if nic != nil {
+		for _, used := range nic.body.Objects("properties.ipConfigurations") {
+			if used.Text("name") == ip.Text("name") && strings.EqualFold(used.Text(subnetID), subnet.id) {
+				previous = used.Text(privateAddress)
 			}
 		}
 	}
-	prefixes, _ := parsePrefixes(addressPrefixes(subnet.body)) // checkSubnets has vouched for them
-	// Azure keeps the first four addresses of a subnet, and the last.
-	first := prefixes[0].Addr().Next().Next().Next().Next()
-	usable := func(a netip.Addr) bool {
-		return !a.Less(first) && prefixes[0].Contains(a) && prefixes[0].Contains(a.Next())
+	delete(taken, previous)
+	for _, sibling := range siblings {
+		taken[sibling.Text(privateAddress)] = true
 	}
 
 	if strings.EqualFold(ip.Text("properties.privateIPAllocationMethod"), "Static") {
-		if a, err := netip.ParseAddr(ip.Text(address)); err != nil || !usable(a) {
-			return badRequest("PrivateIPAddressNotInSubnet", "The address '%s' is not a usable one of subnet %s (%s).", ip.Text(address), subnet.name, prefixes[0])
+		if a, err := netip.ParseAddr(ip.Text(privateAddress)); err != nil || !addresses.usable(a) {
+			return badRequest("PrivateIPAddressNotInSubnet", "The address '%s' is not a usable one of subnet %s (%s).", ip.Text(privateAddress), subnet.name, addresses.prefix)
 		}
-		if taken[ip.Text(address)] {
-			return badRequest("PrivateIPAddressInUse", "The address %s is already in use in subnet %s.", ip.Text(address), subnet.name)
+		if taken[ip.Text(privateAddress)] {
+			return badRequest("PrivateIPAddressInUse", "The address %s is already in use in subnet %s.", ip.Text(privateAddress), subnet.name)
 		}
 		return nil
 	}
-	free := first
+	free := addresses.first
 	for taken[free.String()] {
 		free = free.Next()
 	}
-	if previous == "" && !usable(free) {
-		return badRequest("SubnetIsFull", "Subnet %s (%s) has no free address.", subnet.name, prefixes[0])
+	if previous == "" && !addresses.usable(free) {
+		return badRequest("SubnetIsFull", "Subnet %s (%s) has no free address.", subnet.name, addresses.prefix)
 	}
-	ip.Set(address, cmp.Or(previous, free.String()))
+	ip.Set(privateAddress, cmp.Or(previous, free.String()))
 	return nil
 }
 
 // listInstanceInterfaces shows the interfaces of one instance, or the primary one of each in a scale set.
 func (s *Server) listInstanceInterfaces(c *call) (reply, error) {
+	s.leaseAddresses(c.resource.top())
 	if c.resource.is(scaleSetType) && len(c.tail) == 1 {
 		instances := slices.DeleteFunc(c.resource.list(instanceType), func(r *resource) bool { return len(r.body.Objects(instanceNICs)) == 0 })
 		return s.page(c, instances, func(instance *resource) doc.Object { return instanceInterfaces(instance)[0] })
@@ -155,6 +147,11 @@ func instanceInterfaces(instance *resource) []doc.Object {
 			"id": instance.id + "/networkInterfaces/" + nic.Text("name"), "type": instanceType + "/networkInterfaces",
 			"properties": doc.Object{"provisioningState": succeeded, "virtualMachine": doc.Object{"id": instance.id}},
 		})
+		for _, ip := range nic.Objects("properties.ipConfigurations") {
+			if address := instance.instance.addresses[leaseOf(nic, ip)]; address != "" {
+				ip.Fill(doc.Object{"properties": doc.Object{"privateIPAddress": address, "privateIPAllocationMethod": "Dynamic"}})
+			}
+		}
 		showIPConfigurations(nic)
 		nics = append(nics, nic)
 	}

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/relapse/relapse/fakes/internal/faults"
-	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 // Cluster is the Kubernetes behind a managed cluster. The emulator decides
@@ -31,6 +30,14 @@ type Cluster interface {
 	// Stop ends the cluster.
 	Stop(ctx context.Context) error
 }
+
+// switchableCluster is a Cluster that can cut a machine's power and leave its Node.
+type switchableCluster interface {
+	PowerOff(ctx context.Context, name string) error
+}
+
+// boundedCluster is a Cluster that can boot only so many more machines.
+type boundedCluster interface{ SpareMachines() int }
 
 // Machine is what a scale set instance tells its kubelet.
 type Machine struct {
@@ -83,7 +90,7 @@ func (s *Server) stopKubernetes(ctx context.Context, cluster *resource) error {
 	if kubernetes == nil {
 		return nil
 	}
-	cluster.cluster.kubernetes = nil
+	cluster.cluster.kubernetes, cluster.cluster.api = nil, nil
 	return s.unlocked(func() error { return kubernetes.Stop(ctx) })
 }
 
@@ -97,7 +104,7 @@ func declare(pool *resource, d definition) {
 func (s *Server) machine(pool, instance *resource) Machine {
 	state, group := instance.instance, instance.parent.parent
 	own := definitionOf(pool.body)
-	if state.reimages == 0 && s.provider.NewNodes == emulatorapi.Creation {
+	if state.reimages == 0 && s.quirks.scaleUpBootsOriginalPool() {
 		own = pool.pool.original
 	}
 	labels := systemLabels(pool, instance)

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/relapse/relapse/fakes/internal/doc"
-	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/kube/taint"
 )
 
@@ -85,8 +84,8 @@ func checkDefinition(p doc.Object) error {
 // addPlatformLabels adds what AKS itself puts among a pool's labels and taints, and omits either if empty.
 func (s *Server) addPlatformLabels(p doc.Object, created bool) {
 	labels, taints := p.TextMap("nodeLabels"), p.Texts("nodeTaints")
-	if strings.EqualFold(p.Text("scaleSetPriority"), "Spot") {
-		if created || s.provider.PlatformLabels == emulatorapi.Keep {
+	if isSpot(p) {
+		if created || !s.quirks.updateDropsSpotLabel() {
 			labels[spotLabel] = "spot"
 		}
 		if !slices.Contains(taints, spotTaint) {

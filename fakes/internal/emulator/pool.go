@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 
 	"github.com/relapse/relapse/fakes/internal/doc"
 )
@@ -37,9 +37,9 @@ func (s *Server) poolKind() *kind {
 		reads: map[string]handler{"machines": s.listMachines},
 		busy: func(c *call) error {
 			if c.Method == http.MethodDelete {
-				return aksBusy(c.parent) // a deletion preempts the pool's own operation
+				return cmp.Or(aksBusy(c.parent), notStopped(c.parent)) // a deletion preempts the pool's own operation
 			}
-			return aksBusy(c.parent, c.resource)
+			return cmp.Or(aksBusy(c.parent, c.resource), notStopped(c.parent))
 		},
 		etag: aksETag,
 		show: func(r *resource, view doc.Object) {
@@ -182,7 +182,7 @@ func (s *Server) completePool(cluster doc.Object, old *resource, name string, bo
 		return invalidParameter("agentPoolProfile.name",
 			"The agent pool name '%s' must be lowercase letters and digits, start with a letter, and have at most 12 characters (6 on Windows).", name)
 	}
-	return cmp.Or(checkPool(body), checkDefinition(p), checkTags(p), unchanged(old, body,
+	return cmp.Or(checkPool(body), checkDefinition(p), checkUpgradeSettings(p), checkTags(p), unchanged(old, body,
 		"properties.type", "properties.vmSize", "properties.availabilityZones", "properties.osType", "properties.maxPods", "properties.vnetSubnetID"))
 }
 
@@ -197,7 +197,7 @@ func fillPool(cluster, p doc.Object) {
 		p.Fill(doc.Object{"osSKU": "Windows2022", "nodeImageVersion": "AKSWindows-2022-containerd-20348.3207.0"})
 	}
 	if p.Bool("enableAutoScaling") {
-		p.Fill(doc.Object{"count": p.Get("minCount")})
+		p.Set("count", max(p.Int("count"), p.Int("minCount")))
 	}
 	p.Fill(doc.Object{
 		"count": 1, "vmSize": "Standard_D2s_v3", "mode": "User", "type": "VirtualMachineScaleSets", "maxPods": maxPods,

@@ -4,13 +4,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 
 	"github.com/relapse/relapse/fakes/internal/doc"
-	"github.com/relapse/relapse/internal/azure/emulatorapi"
 )
 
 // reconcilePool makes a pool's scale set and nodes what its body asks for.
@@ -18,16 +15,12 @@ func (s *Server) reconcilePool(ctx context.Context, pool *resource) error {
 	if isVirtualMachines(pool.body.Object("properties")) {
 		return nil // it is stored, and has no machines
 	}
-	count := pool.body.Int("properties.count")
-	if count < len(poolInstances(pool)) && pool.body.Text("properties.scaleDownMode") == "Deallocate" {
-		return notImplemented("scaling down by deallocation")
-	}
-	set, err := s.ensureScaleSet(pool, count > len(poolInstances(pool)))
+	set, err := s.ensureScaleSet(pool, pool.body.Int("properties.count") > len(poolInstances(pool)))
 	if err != nil {
 		return err
 	}
 	before, now := pool.pool.applied, definitionOf(pool.body)
-	if s.provider.PoolUpdates == emulatorapi.AllNodes && !doc.Equal(before, now) {
+	if !s.quirks.updateSkipsLiveNodes() && !doc.Equal(before, now) {
 		err = s.relabel(ctx, pool, before, now)
 	}
 	declare(pool, now)
@@ -35,20 +28,46 @@ func (s *Server) reconcilePool(ctx context.Context, pool *resource) error {
 		return err
 	}
 	pool.pool.applied = now
-	// One node at a time, as with the smallest surge.
-	for _, instance := range poolInstances(pool) {
-		if instance.instance.image != imageOf(pool) {
-			if err := s.reimage(ctx, []*resource{instance}); err != nil {
-				return err
-			}
-		}
+	if err := s.upgrade(ctx, pool); err != nil {
+		return err
+	}
+	count := pool.body.Int("properties.count")
+	if pool.body.Text("properties.scaleDownMode") == "Deallocate" {
+		return s.resizeByDeallocation(ctx, pool, count)
 	}
 	return s.resize(ctx, set, count)
 }
 
-// imageOf changes whenever a pool's nodes must be reimaged.
-func imageOf(pool *resource) string {
-	return pool.body.Text("properties.nodeImageVersion") + " " + pool.body.Text(poolVersion)
+// resizeByDeallocation keeps the machines that a scale-down stops, and starts them before it adds any.
+func (s *Server) resizeByDeallocation(ctx context.Context, pool *resource, count int) error {
+	running := runningInstances(pool)
+	if len(running) >= count {
+		return s.deallocate(ctx, running[count:])
+	}
+	waking := slices.DeleteFunc(poolInstances(pool), func(r *resource) bool { return r.instance.power != deallocated })
+	waking = waking[:min(len(waking), count-len(running))]
+	for _, instance := range waking {
+		instance.instance.power = "running"
+	}
+	if err := s.boot(ctx, waking); err != nil {
+		return err
+	}
+	_, err := s.grow(ctx, pool.pool.scaleSet, count-len(running)-len(waking))
+	return err
+}
+
+// keepFloor replaces the machines that an autoscaled pool has lost below its minCount.
+func (s *Server) keepFloor(ctx context.Context, set *resource) error {
+	pool := set.scaleSet.pool
+	if pool == nil || !pool.body.Bool("properties.enableAutoScaling") || beingDeleted(set) != nil || beingDeleted(pool) != nil || stopped(pool.parent) {
+		return nil
+	}
+	_, err := s.grow(ctx, set, pool.body.Int("properties.minCount")-len(set.children))
+	return err
+}
+
+func runningInstances(pool *resource) []*resource {
+	return slices.DeleteFunc(poolInstances(pool), func(r *resource) bool { return r.instance.power == deallocated })
 }
 
 func poolInstances(pool *resource) []*resource {
@@ -71,7 +90,7 @@ func (s *Server) ensureScaleSet(pool *resource, scalingUp bool) (*resource, erro
 		}
 	}
 	if subnet == "" {
-		if subnet, err = s.ensureNetwork(cluster, group, scalingUp && s.provider.Subnets == emulatorapi.Regenerate); err != nil {
+		if subnet, err = s.ensureNetwork(cluster, group, scalingUp && s.quirks.scaleUpRegeneratesNetwork()); err != nil {
 			return nil, err
 		}
 	}
@@ -103,7 +122,7 @@ func poolScaleSet(pool *resource, name, subnet string) doc.Object {
 		"properties": doc.Object{
 			"overprovision": false, "singlePlacementGroup": false, "platformFaultDomainCount": 1,
 			"virtualMachineProfile": doc.Object{
-				"priority":  p.Get("scaleSetPriority"),
+				"priority": p.Get("scaleSetPriority"), "evictionPolicy": p.Get("scaleSetEvictionPolicy"),
 				"osProfile": doc.Object{"computerNamePrefix": name, "adminUsername": "azureuser"},
 				"storageProfile": doc.Object{"osDisk": doc.Object{
 					"osType": p.Text("osType"), "diskSizeGB": p.Int("osDiskSizeGB"), "caching": "ReadOnly",
@@ -119,22 +138,6 @@ func poolScaleSet(pool *resource, name, subnet string) doc.Object {
 	}.Clone()
 	fillScaleSet(name, body)
 	return body
-}
-
-func (s *Server) upgradeNodeImage(c *call) (reply, error) {
-	if err := c.mayWrite(); err != nil {
-		return reply{}, err
-	}
-	// There is always a newer image, so that an upgrade always replaces the nodes.
-	body := c.resource.body.Clone()
-	image := body.Text("properties.nodeImageVersion")
-	dot := strings.LastIndex(image, ".") + 1
-	patch, _ := strconv.Atoi(image[dot:])
-	body.Set("properties.nodeImageVersion", image[:dot]+strconv.Itoa(patch+1))
-	s.storePool(c.parent, c.name, body)
-	answer := s.beginOnPool(c, "UpgradingNodeImageVersion", s.reconcilePool).accepted(c)
-	answer.body = c.resource.view()
-	return answer, nil
 }
 
 func (s *Server) deleteMachines(c *call) (reply, error) {

@@ -9,33 +9,23 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/retry"
 )
 
 // relabel carries a change of a pool's labels and taints to its live Nodes.
 func (s *Server) relabel(ctx context.Context, pool *resource, before, now definition) error {
-	kubernetes := pool.parent.cluster.kubernetes
-	if kubernetes == nil {
-		return nil
-	}
-	config, err := clientcmd.RESTConfigFromKubeConfig(kubernetes.Kubeconfig())
-	if err != nil {
-		return err
-	}
-	config.QPS = -1
-	client, err := coreclient.NewForConfig(config)
-	if err != nil {
+	api, err := s.apiServer(ctx, pool.parent)
+	if api == nil {
 		return err
 	}
 	declare(pool, definition{}) // or the node webhook would refuse AKS itself
 	var unregistered []*resource
 	for _, instance := range poolInstances(pool) {
 		name := nodeName(instance)
-		err := s.unlocked(func() error { return relabelNode(ctx, client.Nodes(), name, before, now) })
-		if apierrors.IsNotFound(err) {
+		err := s.unlocked(func() error { return relabelNode(ctx, api.Nodes(), name, before, now) })
+		if apierrors.IsNotFound(err) && instance.instance.power != deallocated {
 			unregistered = append(unregistered, instance)
-		} else if err != nil {
+		} else if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 	}

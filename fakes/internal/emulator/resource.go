@@ -52,6 +52,8 @@ type kind struct {
 	show func(*resource, doc.Object)
 	// needed refuses to delete a resource.
 	needed func(*resource) error
+	// deletesAtOnce answers 200 to a DELETE that no fault strikes. Such a kind has no release.
+	deletesAtOnce bool
 	// release frees what a resource holds, before it and its children go.
 	release func(context.Context, *resource) error
 }

@@ -139,21 +139,31 @@ func (s *Server) resize(ctx context.Context, set *resource, capacity int) error 
 	if len(instances) > capacity {
 		return s.removeInstances(ctx, instances[capacity:])
 	}
-	var added []*resource
-	for range capacity - len(instances) {
+	_, err := s.grow(ctx, set, capacity-len(instances))
+	return err
+}
+
+// grow adds instances and boots them. It does nothing for a count below 1.
+func (s *Server) grow(ctx context.Context, set *resource, count int) (added []*resource, err error) {
+	if count < 1 {
+		return nil, nil
+	}
+	for range count {
 		added = append(added, s.addInstance(set))
 	}
-	err := s.boot(ctx, added)
+	set.set("sku.capacity", len(set.children))
+	err = s.boot(ctx, added)
 	for _, instance := range added {
 		instance.state = succeeded
 		if set.scaleSet.pool != nil && instance.instance.image == "" {
 			instance.state = failed
 		}
 	}
-	return err
+	return added, err
 }
 
-// removeInstances deletes instances of one scale set, and lowers its capacity to match.
+// removeInstances deletes instances of one scale set, and lowers its capacity to
+// match, though not below the floor of an autoscaled pool.
 func (s *Server) removeInstances(ctx context.Context, instances []*resource) error {
 	if len(instances) == 0 {
 		return nil
@@ -174,18 +184,24 @@ func (s *Server) removeInstances(ctx context.Context, instances []*resource) err
 	}
 	set := instances[0].parent
 	set.set("sku.capacity", len(set.children))
-	countPool(set)
-	return nil
+	defer countPool(set)
+	return s.keepFloor(ctx, set)
 }
 
 // countPool makes a pool show the size that its scale set really has, unless it is on its way to another.
 func countPool(set *resource) {
 	pool := set.scaleSet.pool
-	if pool == nil || set.doomed > 0 || pool.body.Int("properties.count") == len(set.children) {
+	if pool == nil || set.doomed > 0 || stopped(pool.parent) {
 		return
 	}
-	if pool.state == "DeletingMachines" || len(pool.running)+len(pool.parent.running) == 0 {
-		pool.set("properties.count", len(set.children))
+	count := len(set.children)
+	if pool.body.Text("properties.scaleDownMode") == "Deallocate" {
+		count = len(runningInstances(pool))
+	}
+	count -= len(surgeInstances(pool))
+	settled := pool.state == "DeletingMachines" || len(pool.running)+len(pool.parent.running) == 0
+	if settled && pool.body.Int("properties.count") != count {
+		pool.set("properties.count", count)
 		pool.parent.version++
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -35,6 +36,7 @@ type Config struct {
 	Seed              int64
 	KubernetesVersion string
 	PageSize          int
+	DrainTimeout      time.Duration
 }
 
 // Request is one that the emulator has answered.
@@ -66,7 +68,7 @@ type Server struct {
 	resources  map[string]*resource
 	operations map[string]*operation
 	created    int
-	provider   emulatorapi.Provider
+	quirks     quirks
 }
 
 // New returns an emulator with no resources.
@@ -80,10 +82,7 @@ func New(config Config) *Server {
 		kinds:      map[string]*kind{},
 		resources:  map[string]*resource{},
 		operations: map[string]*operation{},
-		provider: emulatorapi.Provider{
-			Subnets: emulatorapi.Preserve, PoolUpdates: emulatorapi.NewNodes,
-			NewNodes: emulatorapi.Current, PlatformLabels: emulatorapi.Keep,
-		},
+		quirks:     quirks{emulatorapi.DefaultProvider()},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	for _, k := range []*kind{

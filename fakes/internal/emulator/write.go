@@ -164,10 +164,14 @@ func (s *Server) delete(c *call) (reply, error) {
 	}
 	r.doomed++
 	op := s.begin(c, task{
-		state: deleting,
+		state: deleting, instant: r.kind.deletesAtOnce && len(r.running) == 0,
 		work:  func(ctx context.Context) error { return s.destroy(ctx, r) },
 		after: func(error) { r.doomed-- },
 	})
+	if op.status == succeeded {
+		s.forget(r)
+		return reply{status: http.StatusOK}, nil
+	}
 	return op.accepted(c), nil
 }
 

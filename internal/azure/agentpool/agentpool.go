@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,6 +38,8 @@ type Pool struct {
 	Autoscaled bool
 	// System says that AKS will not let the pool be empty.
 	System bool
+	// Spot says that Azure may evict its machines.
+	Spot bool
 	// NodeImage is the version of the image that its machines are meant to run.
 	NodeImage string
 	// Unsupported says why the pool is not a running scale set that adds and deletes
@@ -84,6 +86,7 @@ func (c Client) convert(model *armcontainerservice.AgentPool) Pool {
 	p := ptr.Deref(model.Properties, armcontainerservice.ManagedClusterAgentPoolProfileProperties{})
 	pool.Autoscaled = ptr.Deref(p.EnableAutoScaling, false)
 	pool.System = ptr.Deref(p.Mode, "") == armcontainerservice.AgentPoolModeSystem
+	pool.Spot = ptr.Deref(p.ScaleSetPriority, "") == armcontainerservice.ScaleSetPrioritySpot
 	pool.NodeImage = ptr.Deref(p.NodeImageVersion, "")
 	pool.Unsupported = unsupported(p)
 	return pool
@@ -157,6 +160,16 @@ func (c Client) Await(ctx context.Context, within time.Duration, unmet func(cont
 // Reimage boots a scale set instance from a fresh image. It uses the call for
 // one instance: the scale set's own hits them all if the list of ids goes missing.
 func (c Client) Reimage(ctx context.Context, node hazards.Node) error {
+	return c.onInstance(ctx, node, "reimage", "reimaged")
+}
+
+// Evict has Azure take back a spot machine. It returns before the machine has gone.
+func (c Client) Evict(ctx context.Context, node hazards.Node) error {
+	return c.onInstance(ctx, node, "simulateEviction", "evicted")
+}
+
+// onInstance posts an action to the instance behind a Node, once Azure has confirmed that it is that machine.
+func (c Client) onInstance(ctx context.Context, node hazards.Node, action, done string) error {
 	vm, ok := node.VM()
 	if !ok {
 		return fmt.Errorf("node %s is not a scale set instance", node.Name)
@@ -169,10 +182,10 @@ func (c Client) Reimage(ctx context.Context, node hazards.Node) error {
 		return fmt.Errorf("read instance %s of %s: %w", vm.InstanceID, vm.ScaleSet, err)
 	}
 	if name := nested.Text(instance, "properties", "osProfile", "computerName"); !strings.EqualFold(name, node.Name) {
-		return fmt.Errorf("instance %s of %s is the machine %q, not %s, so it was not reimaged", vm.InstanceID, vm.ScaleSet, name, node.Name)
+		return fmt.Errorf("instance %s of %s is the machine %q, not %s, so it was not %s", vm.InstanceID, vm.ScaleSet, name, node.Name, done)
 	}
-	if _, err := c.Azure.Do(ctx, http.MethodPost, path+"/reimage", nil); err != nil {
-		return fmt.Errorf("reimage instance %s of %s: %w", vm.InstanceID, vm.ScaleSet, err)
+	if _, err := c.Azure.Do(ctx, http.MethodPost, path+"/"+action, nil); err != nil {
+		return fmt.Errorf("%s instance %s of %s: %w", action, vm.InstanceID, vm.ScaleSet, err)
 	}
 	return nil
 }

@@ -1,19 +1,20 @@
 package emulatorapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 )
 
-// Provider is how the AKS resource provider behaves. In an update, a field
-// that is left out keeps its value.
+// Provider is the emulator's quirks, one to a field. Each default is how AKS
+// behaves today. In an update, a field that is left out keeps its value.
 type Provider struct {
 	// Subnets is what a scale-up does to the cluster's own network: "preserve"
 	// (the default) or "regenerate", which writes back only the subnets, routes
 	// and rules that AKS made.
 	Subnets string `json:"subnets,omitempty"`
 	// PoolUpdates is which Nodes get a pool's changed labels and taints:
-	// "newNodes" (the default) or "allNodes".
+	// "allNodes" (the default) or "newNodes".
 	PoolUpdates string `json:"poolUpdates,omitempty"`
 	// NewNodes is the pool definition that a scale-up boots from: "current"
 	// (the default) or "creation".
@@ -34,6 +35,21 @@ const (
 	Keep       = "keep"
 	Drop       = "drop"
 )
+
+// DefaultProvider has every quirk off.
+func DefaultProvider() Provider {
+	return Provider{Subnets: Preserve, PoolUpdates: AllNodes, NewNodes: Current, PlatformLabels: Keep}
+}
+
+// With returns p with the fields that change sets.
+func (p Provider) With(change Provider) Provider {
+	return Provider{
+		Subnets:        cmp.Or(change.Subnets, p.Subnets),
+		PoolUpdates:    cmp.Or(change.PoolUpdates, p.PoolUpdates),
+		NewNodes:       cmp.Or(change.NewNodes, p.NewNodes),
+		PlatformLabels: cmp.Or(change.PlatformLabels, p.PlatformLabels),
+	}
+}
 
 // Validate says what is wrong with p, if anything.
 func (p Provider) Validate() error {

@@ -126,6 +126,9 @@ func (c *Cluster) Stop(ctx context.Context) (err error) {
 	return err
 }
 
+// PowerOff stops a machine's kubelet, and leaves its Node.
+func (c *Cluster) PowerOff(_ context.Context, name string) error { return c.power(name, false) }
+
 // Kubelets returns an interface that stops and starts the machines' kubelets.
 func (c *Cluster) Kubelets() world.Kubelets { return kubelets{c} }
 

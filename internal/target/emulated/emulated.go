@@ -44,6 +44,8 @@ type Options struct {
 	// Listeners, which the emulator takes over, serve it to pods under the names in Hosts.
 	Listeners []net.Listener
 	Hosts     []string
+	// Timing is the run's, which bounds the drains of an upgrade.
+	Timing world.Timing
 	// Dir is a folder for az's configuration, made if need be.
 	Dir string
 }
@@ -70,6 +72,7 @@ func Attach(ctx context.Context, w *world.World, options Options) (*Emulator, er
 		Hosts:             options.Hosts,
 		Seed:              request.Seed,
 		KubernetesVersion: plainVersion(options.Version),
+		DrainTimeout:      options.Timing.Of(world.CloudOperation) * 2 / 3,
 		StartCluster: func(ctx context.Context, spec fakes.ClusterSpec) (fakes.Cluster, error) {
 			if !ready.Load() {
 				return options.Cluster, nil

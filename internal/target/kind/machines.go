@@ -115,6 +115,18 @@ func (ms *machines) Remove(ctx context.Context, name string) error {
 	return nil
 }
 
+// PowerOff stops a machine's kubelet and containers, and leaves its Node.
+func (ms *machines) PowerOff(ctx context.Context, name string) error {
+	return kubelets{ms}.Stop(ctx, name)
+}
+
+// SpareMachines keeps the surge of an upgrade within the workers that are left.
+func (ms *machines) SpareMachines() int {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	return len(ms.reserve)
+}
+
 // Stop leaves the workers running, as --keep-failed may want them. shutDown ends them.
 func (ms *machines) Stop(context.Context) error { return nil }
 

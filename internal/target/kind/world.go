@@ -132,6 +132,7 @@ func (a *arm) manage(ctx context.Context, kubeconfig []byte) error {
 	a.down.Do(func() { forPods.Close() })
 	emulator, err := emulated.Attach(ctx, &a.world, emulated.Options{
 		Request: a.request, Cluster: cluster, Version: s.version, Dir: a.dir.Join("az"),
+		Timing:    world.Timing{Intervals: s.Traits().Intervals, Scale: s.config.TimeScale},
 		Listeners: []net.Listener{forPods.Listener}, Hosts: []string{s.host.address},
 		Further: func(context.Context, fakes.ClusterSpec) (fakes.Cluster, error) {
 			return nil, errors.New("the kind target has one cluster; use --target local for more")

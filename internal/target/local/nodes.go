@@ -28,6 +28,7 @@ func (a *arm) manage(ctx context.Context) error {
 		reports.Component{Name: world.NodesPart, Version: "simulated"}, reports.Component{Name: world.NodeWebhookPart, Version: "simulated"})
 	emulator, err := emulated.Attach(ctx, &a.world, emulated.Options{
 		Request: a.request, Cluster: cluster, Version: a.plane.Version, Further: a.further, Dir: a.plane.Path("az"),
+		Timing: world.Timing{Intervals: a.Traits().Intervals, Scale: a.config.TimeScale},
 	})
 	if err == nil {
 		a.down.Add(emulator.Close)

@@ -10,7 +10,7 @@ params:
   image: registry.k8s.io/pause:3.10.1
 
 setup:
-  - setProvider: {poolUpdates: allNodes, newNodes: creation}
+  - setProvider: {newNodes: creation}
   - createPool: {name: workloadpool, count: 1, labels: {role: workload}, taints: ["team=red:NoSchedule"]}
   - updatePool: {name: workloadpool, taints: ["team=blue:NoSchedule"]}
   - apply: {file: workload.yaml}

@@ -10,7 +10,7 @@ params:
   image: registry.k8s.io/pause:3.10.1
 
 setup:
-  - setProvider: {poolUpdates: allNodes, platformLabels: drop}
+  - setProvider: {platformLabels: drop}
   - createPool: {name: spot, count: 1, spot: true, labels: {team: red}}
   - apply: {file: batch.yaml}
 

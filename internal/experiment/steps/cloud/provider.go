@@ -8,15 +8,15 @@ import (
 	"github.com/relapse/relapse/internal/experiment/step"
 )
 
-// SetProvider chooses how the emulated AKS resource provider behaves. A field
-// that is left out keeps its value. It needs azure-emulator.
+// SetProvider switches the quirks of the emulated AKS, whose defaults are how AKS
+// behaves today. A field that is left out keeps its value. It needs azure-emulator.
 type SetProvider struct {
 	// Subnets is what a scale-up does to the cluster's own network: preserve (the
 	// default), or regenerate, which rewrites the network with only the subnets that AKS
 	// created.
 	Subnets string `json:"subnets,omitempty"`
 	// PoolUpdates is which Nodes get a pool's changed labels and taints:
-	// newNodes (the default) or allNodes.
+	// allNodes (the default), or newNodes, which leaves the live Nodes as they are.
 	PoolUpdates string `json:"poolUpdates,omitempty"`
 	// NewNodes is the pool definition that a scale-up boots from: current (the
 	// default), or creation, the one that the pool was made with.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/relapse/relapse/internal/azure/agentpool"
@@ -37,10 +38,18 @@ type CreatePool struct {
 	Spot bool `json:"spot,omitempty"`
 	// MaxPods is the most pods on one node.
 	MaxPods int `json:"maxPods,omitempty"`
+	// MaxSurge is how many nodes an upgrade adds, as a number or a percentage. AKS's default is 10%.
+	MaxSurge string `json:"maxSurge,omitempty"`
+	// MinCount is the floor of an autoscaled pool. The emulator keeps it, and never scales up for pods.
+	MinCount int `json:"minCount,omitempty"`
+	// MaxCount turns the autoscaler on, and is the most nodes that it may ask for.
+	MaxCount int `json:"maxCount,omitempty"`
 	// OnlyIf, where it is given and empty, skips the step. Give it a param.
 	OnlyIf *string `json:"onlyIf,omitempty"`
 	Waiting
 }
+
+var surgeForm = regexp.MustCompile(`^\d{1,4}%?$`)
 
 // Validate refuses what AKS would.
 func (c *CreatePool) Validate() error {
@@ -49,6 +58,12 @@ func (c *CreatePool) Validate() error {
 	}
 	if c.MaxPods < 0 {
 		return yamlfile.InField("maxPods", errors.New("it cannot be negative"))
+	}
+	if c.MaxSurge != "" && !surgeForm.MatchString(c.MaxSurge) {
+		return yamlfile.InField("maxSurge", fmt.Errorf("%q is neither a number of nodes nor a percentage such as 33%%", c.MaxSurge))
+	}
+	if (c.MinCount != 0 || c.MaxCount != 0) && (c.MinCount < 0 || c.Count < c.MinCount || c.MaxCount < c.Count) {
+		return yamlfile.InField("count", errors.New("an autoscaled pool needs a maxCount, and a count from minCount to maxCount"))
 	}
 	return cmp.Or(validCount(c.Count), validLabels(c.Labels))
 }
@@ -120,6 +135,12 @@ func (c *CreatePool) properties(system map[string]any) map[string]any {
 	}
 	if c.MaxPods > 0 {
 		p["maxPods"] = c.MaxPods
+	}
+	if c.MaxSurge != "" {
+		p["upgradeSettings"] = map[string]string{"maxSurge": c.MaxSurge}
+	}
+	if c.MaxCount > 0 {
+		p["enableAutoScaling"], p["minCount"], p["maxCount"] = true, c.MinCount, c.MaxCount
 	}
 	if c.Spot {
 		p["scaleSetPriority"], p["scaleSetEvictionPolicy"], p["spotMaxPrice"] = "Spot", "Delete", -1

@@ -16,18 +16,21 @@ import (
 // Kinds returns the steps of this family.
 func Kinds() step.Kinds {
 	return step.Kinds{
-		"createPool":  &CreatePool{},
-		"updatePool":  &UpdatePool{},
-		"scalePool":   &ScalePool{},
-		"upgradePool": &UpgradePool{},
-		"deletePool":  &DeletePool{},
-		"reimage":     &Reimage{},
-		"loseLabels":  &LoseLabels{},
-		"stripNodes":  &StripNodes{},
-		"killNode":    &KillNode{},
-		"reviveNode":  &ReviveNode{},
-		"drainNodes":  &DrainNodes{},
-		"repairNodes": &RepairNodes{},
+		"createPool":   &CreatePool{},
+		"updatePool":   &UpdatePool{},
+		"scalePool":    &ScalePool{},
+		"upgradePool":  &UpgradePool{},
+		"deletePool":   &DeletePool{},
+		"reimage":      &Reimage{},
+		"loseLabels":   &LoseLabels{},
+		"stripNodes":   &StripNodes{},
+		"killNode":     &KillNode{},
+		"reviveNode":   &ReviveNode{},
+		"drainNodes":   &DrainNodes{},
+		"repairNodes":  &RepairNodes{},
+		"evictSpot":    &EvictSpot{},
+		"stopCluster":  &StopCluster{},
+		"startCluster": &StartCluster{},
 	}
 }
 

@@ -22,6 +22,10 @@ func TestSteps(t *testing.T) {
 		"killing":            testPower,
 		"a passing 409":      testBusy,
 		"draining":           testDrain,
+		"a rolling upgrade":  testRollingUpgrade,
+		"a blocked upgrade":  testBlockedUpgrade,
+		"stop and start":     testStopAndStart,
+		"spot eviction":      testSpot,
 	})
 }
 
@@ -38,6 +42,11 @@ func roles(nodes []corev1.Node) string {
 		found = append(found, node.Labels["role"])
 	}
 	return strings.Join(found, ",")
+}
+
+func skipLiveNodes(t *testing.T, lab pooltest.Lab) {
+	_, err := lab.Emulator.SetProvider(t.Context(), emulatorapi.Provider{PoolUpdates: emulatorapi.NewNodes})
+	pooltest.Must(t, err)
 }
 
 func testBusy(t *testing.T, lab pooltest.Lab) {
@@ -63,13 +72,18 @@ func testLife(t *testing.T, lab pooltest.Lab) {
 	changes(t, lab, 1, "updatePool: {name: life, labels: {role: new}}")
 	changes(t, lab, 0, "updatePool: {name: life, labels: {role: new}}")
 	changes(t, lab, 1, "updatePool: {name: life, taints: []}")
+	if got := roles(lab.Nodes(t, "life")); got != "new" {
+		t.Errorf("roles after an update: %s", got)
+	}
+	skipLiveNodes(t, lab)
+	changes(t, lab, 1, "updatePool: {name: life, labels: {role: newer}}")
 	changes(t, lab, 1, "scalePool: {name: life, count: 2}")
 	changes(t, lab, 0, "scalePool: {name: life, count: 2}")
-	if got := roles(lab.Nodes(t, "life")); got != "old,new" {
+	if got := roles(lab.Nodes(t, "life")); got != "new,newer" {
 		t.Errorf("roles after a scale-up: %s", got)
 	}
 	changes(t, lab, 2, "upgradePool: {name: life}")
-	if got := roles(lab.Nodes(t, "life")); got != "new,new" {
+	if got := roles(lab.Nodes(t, "life")); got != "newer,newer" {
 		t.Errorf("roles after an upgrade: %s", got)
 	}
 	changes(t, lab, 1, "deletePool: {name: life}")
@@ -114,6 +128,7 @@ func testStrip(t *testing.T, lab pooltest.Lab) {
 			t.Errorf("%s was not tried: %v", node.Name, err)
 		}
 	}
+	skipLiveNodes(t, lab)
 	lab.Do("updatePool: {name: strip, labels: {}, taints: []}")
 	changes(t, lab, 1, strip)
 	changes(t, lab, 0, strip)

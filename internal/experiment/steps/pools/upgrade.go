@@ -10,7 +10,9 @@ import (
 	"github.com/relapse/relapse/internal/experiment/step"
 )
 
-// UpgradePool has AKS replace every node of a pool.
+// UpgradePool has AKS replace every node of a pool: it adds surge nodes, and then
+// drains and reimages the others. A drain that a PodDisruptionBudget keeps blocked
+// fails the step with UpgradeFailed and PodDrainFailure.
 type UpgradePool struct {
 	// Name is the pool's name.
 	Name Name `json:"name"`

@@ -29,7 +29,8 @@ func TestAServicePrincipalSignsInWithTheToken(t *testing.T) {
 		credential := must(azidentity.NewClientSecretCredential("tenant", "client", secret,
 			&azidentity.ClientSecretCredentialOptions{ClientOptions: r.ClientOptions().ClientOptions, DisableInstanceDiscovery: true}))
 		token, err := credential.GetToken(t.Context(), policy.TokenRequestOptions{Scopes: []string{r.Endpoint() + "/.default"}})
-		equal(t, fmt.Sprint("signed in, with error ", err), token.Token == r.Token(), accepted)
+		status := r.send("GET", subscription, "", "Authorization", "Bearer "+token.Token).status
+		equal(t, fmt.Sprint("signed in, with error ", err), status == 200, accepted)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 func pages(t *testing.T) map[string]string {
 	t.Helper()
 	texts := map[string]string{}
-	for _, pattern := range []string{"README.md", "docs/*.md", "scenarios/catalog/*/README.md"} {
+	for _, pattern := range []string{"README.md", "CONTRIBUTING.md", "docs/*.md", "docs/tutorials/*.md", "scenarios/catalog/*/README.md"} {
 		paths, _ := filepath.Glob(filepath.Join("../..", pattern))
 		if len(paths) == 0 {
 			t.Fatalf("no page matches %s", pattern)

@@ -36,11 +36,13 @@ var unrun = map[string][]string{
 	"takes minutes":                            {"make story", "relapse hunt workload.yaml", "relapse run relapse-out/findings/", "relapse run 'capi-*' --set capiSource="},
 }
 
-// example is one command in the docs. A comment "# exits 1" gives its exit code.
+// example is one command or one whole file in the docs. A comment "# exits 1" gives a command's exit code.
 type example struct {
 	command string
-	// output is what a console block shows below it.
+	// output is what a console block shows below it. Times may differ, and a line "..." stands for any lines.
 	output string
+	// file is the name that a YAML block gives itself in a comment on its first line, and content is that block.
+	file, content string
 }
 
 var (
@@ -48,6 +50,7 @@ var (
 	// A command goes on after a backslash, and to the end of a here-document.
 	shellCommand = regexp.MustCompile(`(?m)^.*<<'END'\n(?s:.*?)^END$|^ *[^#\s](?:.*\\\n)*.*`)
 	ourCommand   = regexp.MustCompile(`(?m)^ *(relapse|make) (.*?)(?: +[|>&#].*)?$`)
+	fileComment  = regexp.MustCompile(`^# ([\w./-]+\.yaml)\n`)
 )
 
 func examplesIn(page string) (found []example) {
@@ -56,8 +59,10 @@ func examplesIn(page string) (found []example) {
 		case strings.HasPrefix(text, "$ "):
 			for _, exchange := range strings.Split("\n"+text, "\n$ ")[1:] {
 				command, output, _ := strings.Cut(exchange, "\n")
-				found = append(found, example{command, strings.TrimSpace(output)})
+				found = append(found, example{command: command, output: strings.TrimSpace(output)})
 			}
+		case language == "yaml" && fileComment.MatchString(text):
+			found = append(found, example{file: fileComment.FindStringSubmatch(text)[1], content: text})
 		case language == "sh" || ourCommand.MatchString(text):
 			for _, command := range shellCommand.FindAllString(text, -1) {
 				found = append(found, example{command: strings.TrimSpace(command)})
@@ -119,6 +124,9 @@ var (
 
 // script is the example as lines of shell, which use testdata/docs/shell.sh.
 func (e example) script() string {
+	if e.file != "" {
+		return "save " + shellescape.Quote(e.file) + " " + shellescape.Quote(e.content) + "\n"
+	}
 	command := placeholder.ReplaceAllStringFunc(e.command, func(given string) string {
 		flag, _, _ := strings.Cut(given, " ")
 		return flag + ` "$my_` + strings.ReplaceAll(flag[2:], "-", "_") + `"`
@@ -137,17 +145,13 @@ func (e example) script() string {
 	if e.output == "" {
 		return script + command + "\nexited $? " + code + "\n"
 	}
-	return script + "{ " + command + "\n} >printed\nexited $? " + code + "\nprintf '%s\\n' " + shellescape.Quote(e.output) + " | diff - printed || exit\n"
+	return script + "{ " + command + "\n} >printed\nexited $? " + code + "\nshows " + shellescape.Quote(e.output) + "\n"
 }
 
 // TestExamplesRun gives each page a shell and an empty folder. What a page
 // presumes is in testdata/docs/PAGE.txtar: files, and lines of shell to run first.
 func TestExamplesRun(t *testing.T) {
-	repo, err := filepath.Abs("../..")
-	if err != nil {
-		t.Fatal(err)
-	}
-	environment := append(buildEnvironment(t), "REPO="+repo, "PATH="+os.Getenv("PATH"))
+	environment := pageEnvironment(t)
 	var takeTurns []string
 	scripts := scriptsByPage(t)
 	for _, name := range slices.Sorted(maps.Keys(scripts)) {
@@ -170,10 +174,22 @@ func TestExamplesRun(t *testing.T) {
 	})
 }
 
-// scriptsByPage names a scenario's README after the scenario.
+func pageEnvironment(t *testing.T) []string {
+	t.Helper()
+	repo, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return append(buildEnvironment(t), "REPO="+repo, "PATH="+os.Getenv("PATH"))
+}
+
+// scriptsByPage names a scenario's README after the scenario. It leaves the tutorials to TestTutorials.
 func scriptsByPage(t *testing.T) map[string]string {
 	scripts := map[string]string{}
 	for path, text := range pages(t) {
+		if isTutorial(path) {
+			continue
+		}
 		page := strings.TrimPrefix(path, "../../")
 		name := strings.TrimSuffix(filepath.Base(strings.TrimSuffix(page, "/README.md")), ".md")
 		for _, e := range examplesIn(text) {

@@ -2,12 +2,38 @@
 
 # exited GOT WANT
 exited() {
-	[ "$1" = "$2" ] || { echo "exit code $1, want $2"; exit 1; }
+	[ "$1" = "$2" ] && return
+	[ ! -e printed ] || cat printed
+	echo "exit code $1, want $2"
+	exit 1
 }
 
-# The README's first command would build relapse all over again.
+# save FILE TEXT
+save() {
+	mkdir -p "$(dirname "$1")" && printf %s "$2" >"$1" || exit
+}
+
+# shows TEXT compares the file "printed" with the page's text. Times may differ, and a line "..." stands for any lines.
+shows() {
+	printf '%s\n' "$1" | awk '
+		{ gsub(/[0-9][0-9.hm]*s/, "TIME") }
+		NR == FNR { want[++wanted] = $0; next }
+		want[seen + 1] == "..." { seen++; skipping = 1 }
+		seen < wanted && $0 == want[seen + 1] { seen++; skipping = 0; next }
+		!skipping { differs = 1 }
+		END { exit differs || seen + (want[seen + 1] == "...") < wanted }
+	' - printed && rm printed && return
+	printf 'the page shows:\n%s\nbut the command printed:\n' "$1"
+	cat printed
+	exit 1
+}
+
+# The test has built relapse already, and must not install it.
 go() {
-	[ "$1 $2" = "run ./cmd/relapse" ] && shift 2 && relapse "$@"
+	case $* in
+	install*" ./cmd/relapse") ;;
+	*) command go "$@" ;;
+	esac
 }
 
 # open FILE COMMAND... leaves a world open, as another shell would, and waits for its env file.

@@ -23,7 +23,7 @@ func cell(text string) string { return strings.ReplaceAll(text, "|", `\|`) }
 
 func stepsPage(docs comments) string {
 	var page strings.Builder
-	page.WriteString(generated + "# Steps and checks\n\nThe fields of every built-in step and check. [Writing a scenario](scenarios.md) explains how they fit together.\n")
+	page.WriteString(generated + "# Steps and checks\n\nThe fields of every built-in step and check. [Writing a scenario](scenarios.md) explains how they fit together.\nARM is Azure Resource Manager, and CEL is the Common Expression Language.\n")
 	page.WriteString("\n## Selections\n\n" + docs.ofType(reflect.TypeFor[observe.Selection](), "of") + "\n")
 	fieldTable(&page, docs, reflect.TypeFor[observe.Selection]())
 	page.WriteString("\n## Components\n\nAn entry of `components`. [Components](components.md) explains them.\n")
@@ -118,7 +118,7 @@ func typeName(t reflect.Type) (string, reflect.Type) {
 func catalogPage() (string, error) {
 	list, err := scenario.Library{Catalog: scenarios.Catalog(), Kinds: steps.Builtin()}.Find()
 	var page strings.Builder
-	page.WriteString(generated + "# The catalog\n\nEach name leads to the scenario's own page, which says what is real in it and what is a model.\nA canary has no fault, and so no control arm.\n")
+	page.WriteString(generated + "# The catalog\n\nEach name leads to the scenario's own page, which says what is real in it and what is a model.\nA canary has no fault, and so no control arm. ARM, in capitals, is Azure Resource Manager.\n")
 	page.WriteString(subjectCounts(list))
 	var family string
 	for _, s := range list {

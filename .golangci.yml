@@ -131,6 +131,11 @@ linters:
           deny:
             - pkg: github.com/relapse/relapse
               desc: every other package may import text
+        compiles-quickly:
+          list-mode: lax
+          deny:
+            - pkg: k8s.io/client-go/informers
+              desc: it adds a sixth to the time to compile; use cache.NewSharedIndexInformer
         test-helpers-stay-in-tests:
           list-mode: lax
           files:

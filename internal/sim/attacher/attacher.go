@@ -17,11 +17,12 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
@@ -72,20 +73,24 @@ func Start(ctx context.Context, kube kubernetes.Interface, az *azure.Client, o O
 		return nil, fmt.Errorf("install the disk driver: %w", err)
 	}
 	a := &Attacher{kube: kube, azure: az, provider: provider, inTree: o.InTree}
-	factory := informers.NewSharedInformerFactory(kube, 0)
 	controllers := map[cache.SharedIndexInformer]syncFunc{
-		factory.Core().V1().PersistentVolumeClaims().Informer(): a.syncClaim,
-		factory.Core().V1().PersistentVolumes().Informer():      a.syncVolume,
+		informer(kube.CoreV1(), "persistentvolumeclaims", &corev1.PersistentVolumeClaim{}): a.syncClaim,
+		informer(kube.CoreV1(), "persistentvolumes", &corev1.PersistentVolume{}):           a.syncVolume,
 	}
 	if !o.InTree {
-		controllers[factory.Storage().V1().VolumeAttachments().Informer()] = a.syncAttachment
+		controllers[informer(kube.StorageV1(), "volumeattachments", &storagev1.VolumeAttachment{})] = a.syncAttachment
 	}
-	return a, a.run(ctx, factory, controllers)
+	return a, a.run(ctx, controllers)
+}
+
+// informer does without client-go's informers package, which would add a sixth to the time that relapse takes to compile.
+func informer(group interface{ RESTClient() rest.Interface }, resource string, object runtime.Object) cache.SharedIndexInformer {
+	return cache.NewSharedIndexInformer(cache.NewListWatchFromClient(group.RESTClient(), resource, "", fields.Everything()), object, 0, nil)
 }
 
 type syncFunc func(context.Context, cache.ObjectName) error
 
-func (a *Attacher) run(ctx context.Context, factory informers.SharedInformerFactory, controllers map[cache.SharedIndexInformer]syncFunc) error {
+func (a *Attacher) run(ctx context.Context, controllers map[cache.SharedIndexInformer]syncFunc) error {
 	ctx, a.cancel = context.WithCancel(ctx)
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
 	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: a.kube.CoreV1().Events("")})
@@ -95,9 +100,8 @@ func (a *Attacher) run(ctx context.Context, factory informers.SharedInformerFact
 			a.Stop()
 			return err
 		}
+		a.running.Go(func() { informer.RunWithContext(ctx) })
 	}
-	factory.Start(ctx.Done())
-	a.running.Go(factory.Shutdown) // returns once the informers have ended
 	return nil
 }
 

@@ -16,7 +16,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 )
@@ -34,10 +33,9 @@ func StartSidecar(ctx context.Context, kube kubernetes.Interface, socket string)
 		return nil, err
 	}
 	a := &Attacher{kube: kube, driver: csi.NewControllerClient(connection)}
-	factory := informers.NewSharedInformerFactory(kube, 0)
-	err = a.run(ctx, factory, map[cache.SharedIndexInformer]syncFunc{
-		factory.Storage().V1().VolumeAttachments().Informer(): a.syncAttachment,
-		factory.Core().V1().Nodes().Informer():                a.registerNode,
+	err = a.run(ctx, map[cache.SharedIndexInformer]syncFunc{
+		informer(kube.StorageV1(), "volumeattachments", &storagev1.VolumeAttachment{}): a.syncAttachment,
+		informer(kube.CoreV1(), "nodes", &corev1.Node{}):                               a.registerNode,
 	})
 	stop := a.cancel
 	a.cancel = func() {

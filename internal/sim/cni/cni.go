@@ -38,7 +38,9 @@ type Config struct {
 	NetworkDelay time.Duration
 	// AwaitNetwork makes the operator wait for the network, not just the agent.
 	AwaitNetwork bool
-	Logf         func(format string, args ...any)
+	// AgentOnly leaves the operator's work to a real one.
+	AgentOnly bool
+	Logf      func(format string, args ...any)
 }
 
 // CNI is a running agent and operator.
@@ -134,12 +136,24 @@ func (c *CNI) reconcile(ctx context.Context, name string) error {
 		return err
 	}
 	pods, err := c.pods.GetIndexer().ByIndex(byNode, name)
-	if err != nil || !slices.ContainsFunc(pods, func(pod any) bool { return podutils.IsPodReady(pod.(*corev1.Pod)) }) {
+	if err != nil {
 		return err
+	}
+	var agents []*corev1.Pod
+	for _, pod := range pods {
+		if agent := pod.(*corev1.Pod); hasStarted(agent) {
+			agents = append(agents, agent)
+		}
+	}
+	if len(agents) == 0 {
+		return nil
 	}
 	// The network comes first, so that no watcher sees the taint go before it.
 	node, up, err := c.bringNetworkUp(ctx, cached.(*corev1.Node))
-	if err != nil || (c.AwaitNetwork && !up) {
+	if err == nil && up {
+		err = c.openGates(ctx, agents)
+	}
+	if err != nil || c.AgentOnly || c.AwaitNetwork && !up || !slices.ContainsFunc(agents, podutils.IsPodReady) {
 		return err
 	}
 	if err := c.removeTaint(ctx, node); err != nil {

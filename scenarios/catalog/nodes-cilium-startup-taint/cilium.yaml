@@ -14,6 +14,8 @@ spec:
       labels: {k8s-app: cilium}
     spec:
       hostNetwork: true
+      # In place of its probe: the simulated agent is Ready once the network works.
+      readinessGates: [{conditionType: simulate.relapse/network-up}]
       tolerations: [{operator: Exists}]
       # On kind the control plane is a Node too. On AKS it is none.
       affinity:

@@ -3,13 +3,15 @@ kind: Scenario
 name: nodes-cilium-startup-taint
 summary: Pods land on a new node before Cilium's agent is ready, and stay outside its network.
 incident: https://github.com/cilium/cilium/issues/19788
-labels: [nodes, admission]
+labels: [nodes, admission, slow-build]
 subject: cni
 needs: [azure, simulated-kubelets, host-webhooks]
+components:
+  - use: cilium-operator
 
 setup:
   - apply: {file: cilium.yaml}
-  - startCNI: {daemonSet: cilium}
+  - startCNI: {daemonSet: cilium, beside: cilium-operator}
   - wait:
       of: {apiVersion: v1, kind: Node, selector: kubernetes.azure.com/agentpool}
       each: "'simulate.relapse/network-up.cilium' in object.metadata.?annotations.orValue({})"

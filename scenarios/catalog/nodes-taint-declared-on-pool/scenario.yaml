@@ -3,13 +3,15 @@ kind: Scenario
 name: nodes-taint-declared-on-pool
 summary: AKS refuses to let Cilium remove a start-up taint that is declared on the pool, so its nodes stay closed.
 incident: https://github.com/cilium/cilium/issues/19788
-labels: [nodes, admission]
+labels: [nodes, admission, slow-build]
 subject: aks-node-webhook
 needs: [azure, simulated-kubelets, host-webhooks]
+components:
+  - use: cilium-operator
 
 setup:
   - apply: {file: ../nodes-cilium-startup-taint/cilium.yaml}
-  - startCNI: {daemonSet: cilium}
+  - startCNI: {daemonSet: cilium, beside: cilium-operator}
 
 fault:
   - createPool: {name: workload, count: 1, taints: ["node.cilium.io/agent-not-ready=true:NoSchedule"]}
@@ -19,6 +21,10 @@ fault:
       of: {apiVersion: v1, kind: Node, selector: kubernetes.azure.com/agentpool=workload}
       each: "'simulate.relapse/network-up.cilium' in object.metadata.?annotations.orValue({})"
       within: pod-ready
+  - wait:
+      of: {log: cilium-operator}
+      all: objects.exists(line, line.text.contains("denied the request"))
+      within: reconcile
 
 # The webhook comes first, so that no node can join in between with no taint at all.
 remedy:

@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/relapse/relapse/internal/component"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/sim/cni"
 	"github.com/relapse/relapse/internal/target/world"
+	"github.com/relapse/relapse/internal/text/suggest"
 	"github.com/relapse/relapse/reports"
 )
 
@@ -30,6 +34,9 @@ type StartCNI struct {
 	NetworkDelay world.Duration `json:"networkDelay,omitempty"`
 	// AwaitNetwork keeps the taint until the network works, whatever the agent reports.
 	AwaitNetwork bool `json:"awaitNetwork,omitempty"`
+	// Beside names a component that is the real operator. Only the agent is then
+	// simulated, unless that component's version cannot be had.
+	Beside string `json:"beside,omitempty"`
 }
 
 // runningCNIs holds each simulated CNI by the name of its DaemonSet.
@@ -51,6 +58,14 @@ func (s *StartCNI) Do(ctx context.Context, arm *step.Arm) (changed []string, err
 	if err != nil {
 		return nil, err
 	}
+	agentOnly := false
+	if s.Beside != "" {
+		instances := step.State[component.Instances](arm)
+		if instances[s.Beside] == nil {
+			return nil, suggest.Unknown("component", s.Beside, slices.Collect(maps.Keys(instances)))
+		}
+		agentOnly = !instances[s.Beside].FellBack()
+	}
 	if earlier, ok := started[s.DaemonSet]; ok {
 		earlier.Stop()
 	}
@@ -58,7 +73,7 @@ func (s *StartCNI) Do(ctx context.Context, arm *step.Arm) (changed []string, err
 		Name: s.DaemonSet, Namespace: namespace, Agents: pods,
 		Taint:        cmp.Or(s.Taint, "node.cilium.io/agent-not-ready"),
 		NetworkDelay: arm.Duration(s.NetworkDelay), AwaitNetwork: s.AwaitNetwork,
-		Logf: arm.Logf,
+		AgentOnly: agentOnly, Logf: arm.Logf,
 	})
 	if err != nil {
 		return nil, err

@@ -25,9 +25,10 @@ func machine(name string) fakes.Machine {
 }
 
 // agents starts agents that are held until release is called for their node.
-func agents(t *testing.T, arm *steptest.Arm) (release func(node string)) {
+func agents(t *testing.T, arm *steptest.Arm, gates ...corev1.PodReadinessGate) (release func(node string)) {
 	selector, template := workload(map[string]string{"simulate.relapse/start-delay": "1h"})
 	template.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	template.Spec.ReadinessGates = gates
 	must(arm.Kubernetes().AppsV1().DaemonSets(arm.NS).Create(t.Context(), &appsv1.DaemonSet{
 		ObjectMeta: metav1.ObjectMeta{Name: "agent"}, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template},
 	}, metav1.CreateOptions{}))
@@ -96,6 +97,21 @@ func TestCNIWhoseAgentIsReadyBeforeItsNetwork(t *testing.T) {
 	release("checked")
 	arm.Await("the taint is gone", func() bool {
 		got := state(t, "checked")
+		if !got.startupTaint && !got.network {
+			t.Fatal("the taint went before the network worked")
+		}
+		return !got.startupTaint
+	})
+}
+
+func TestAGatedAgentIsReadyOnlyOnceItsNetworkWorks(t *testing.T) {
+	arm := newArm(t)
+	boot(t, machine("gated"))
+	release := agents(t, arm, corev1.PodReadinessGate{ConditionType: cni.Gate})
+	arm.Do("startCNI: {daemonSet: agent, networkDelay: 500ms}")
+	release("gated")
+	arm.Await("the taint is gone", func() bool {
+		got := state(t, "gated")
 		if !got.startupTaint && !got.network {
 			t.Fatal("the taint went before the network worked")
 		}

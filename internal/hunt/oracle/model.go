@@ -166,6 +166,14 @@ func (m *Model) Masked() []string {
 	return slices.Compact(masked)
 }
 
+// Usual lists the symptoms that no plan is blamed for.
+func (m *Model) Usual() (usual []string) {
+	for _, key := range slices.Sorted(maps.Keys(m.usual)) {
+		usual = append(usual, key+" (seen without a fault, or after a mere restart)")
+	}
+	return usual
+}
+
 // Stable says whether every reference has an object of that name, in any namespace of a run.
 func (m *Model) Stable(name string) bool { return m.stable[name] }
 

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/relapse/relapse/internal/component/apiproxy"
 	"github.com/relapse/relapse/internal/experiment/judge"
 	"github.com/relapse/relapse/internal/hunt/oracle"
 	"github.com/relapse/relapse/internal/testenv/hunttest"
@@ -40,6 +42,19 @@ func TestSoundRunsShowNothing(t *testing.T) {
 			w.Refuse(f.Children[0], 500)
 			w.Delete(f.Grandchildren[0])
 			w.Set(f.Children[0], w.Create("Sail", "again-", f.Children[0], nil).GetName(), "spec", "sail")
+		},
+		"a repeated delete of an empty collection": func(w *world, f fleet) {
+			w.Refuse(f.Children[0], 200)
+			last := &w.Records[len(w.Records)-1]
+			last.Verb, last.Name = apiproxy.Delete, ""
+		},
+		"rejections until the cache has caught up": func(w *world, f fleet) {
+			for range 3 {
+				w.Refuse(f.Owner, 422)
+			}
+			event := w.Records[len(w.Records)-1]
+			event.Verb, event.Event, event.Status = "", watch.Modified, 0
+			w.Records = append(w.Records, event)
 		},
 		"a slow heartbeat": func(w *world, f fleet) {
 			for range 40 {
@@ -74,7 +89,7 @@ func holds(t *testing.T, c *oracle.Check, w *world) bool {
 		}
 		for _, r := range w.Records {
 			if of != nil && of.Writes == r.Client && r.Verb != "" {
-				list = append(list, map[string]any{"verb": string(r.Verb), "resource": r.Resource, "subresource": "", "status": r.Status, "changed": r.Succeeded()})
+				list = append(list, map[string]any{"verb": string(r.Verb), "resource": r.Resource, "subresource": "", "objectName": r.Name, "status": r.Status, "changed": r.Succeeded()})
 			}
 		}
 		return list
@@ -185,8 +200,12 @@ func TestWhatAMereRestartChangesIsNotBlamedOnACrash(t *testing.T) {
 	w.Set(owner, "new", "status", "leader")
 	reference.Restart = &w.EndStage().Stages[2]
 	crashed.Set(crashed.Fleet(1).Owner, "new", "status", "leader")
-	if got := oracle.Learn(append(hunttest.Learn(1, 1).References, reference)).Judge(crashed.EndStage()); len(got) > 0 {
+	model := oracle.Learn(append(hunttest.Learn(1, 1).References, reference))
+	if got := model.Judge(crashed.EndStage()); len(got) > 0 {
 		t.Errorf("%+v", got)
+	}
+	if usual := strings.Join(model.Usual(), "\n"); !strings.Contains(usual, "status.leader") {
+		t.Errorf("the field is left out in silence: %q", usual)
 	}
 }
 

@@ -71,7 +71,9 @@ func (m *Model) usualCounts(stage int, is func(apitrace.Entry) bool) (most, fewe
 // extraWrites counts creates and deletes. Extra updates are normal after a fault.
 func (m *Model) extraWrites(run Run) (all Symptoms) {
 	stage := len(run.Stages) - 1
-	most, fewest := m.usualCounts(stage, apitrace.Entry.Changes)
+	// Nothing shows whether the delete of a collection has found anything to delete.
+	ofOneObject := func(e apitrace.Entry) bool { return e.Changes() && e.Name != "" }
+	most, fewest := m.usualCounts(stage, ofOneObject)
 	writes, undone := writesIn(run.Stages[1:]), rolledBack(run)
 	for _, request := range slices.Sorted(maps.Keys(writes)) {
 		e := writes[request][0]
@@ -80,7 +82,7 @@ func (m *Model) extraWrites(run Run) (all Symptoms) {
 		}
 		// Where the references disagree, three of them have not shown the whole range.
 		allowed := 2*most[request] - fewest[request] + undone[e.GroupResource()]
-		made := count(writes[request], apitrace.Entry.Changes)
+		made := count(writes[request], ofOneObject)
 		if made <= allowed {
 			continue
 		}
@@ -89,7 +91,7 @@ func (m *Model) extraWrites(run Run) (all Symptoms) {
 			Text: fmt.Sprintf("%s makes %s of %s where a fault-free run makes %d", e.Client, plaintext.Count(made, string(e.Verb)), e.GroupResource(), most[request]),
 			Check: &Check{
 				Name: fmt.Sprintf("%s makes at most %s of %s", e.Client, plaintext.Count(allowed, string(e.Verb)), e.GroupResource()), Always: true, Of: Selection{Writes: e.Client},
-				All: fmt.Sprintf("size(objects.filter(x, x.changed && %s)) <= %d", sameRequest(e), allowed),
+				All: fmt.Sprintf("size(objects.filter(x, x.changed && x.objectName != '' && %s)) <= %d", sameRequest(e), allowed),
 			},
 		}
 		if e.Verb == apiproxy.Delete {
@@ -170,7 +172,7 @@ func (m *Model) rejections(run Run, compared bool) (all Symptoms) {
 	writes := writesIn(run.Stages[1:])
 	for _, request := range slices.Sorted(maps.Keys(writes)) {
 		latest := writes[request][max(0, len(writes[request])-fewestRejections):]
-		if e := latest[0]; count(latest, rejected) == fewestRejections && usual[request] == 0 {
+		if e := latest[0]; count(latest, rejected) == fewestRejections && usual[request] == 0 && !heardOfSince(run, latest[len(latest)-1]) {
 			all = append(all, Symptom{
 				Oracle: RejectedWrites, rank: rankRejected, Key: "rejected " + request,
 				Text: fmt.Sprintf("the API server keeps answering %d to %s from %s", e.Status, request, e.Client),
@@ -182,4 +184,19 @@ func (m *Model) rejections(run Run, compared bool) (all Symptoms) {
 		}
 	}
 	return all
+}
+
+// heardOfSince says that a subject has seen an object change after its last write of
+// that sort. That write came from a stale cache, and the subject has not repeated it.
+func heardOfSince(run Run, write apitrace.Entry) (heard bool) {
+	for _, stage := range run.Stages {
+		for _, e := range stage.Trace {
+			if e.Verb.IsWrite() && requestOf(e) == requestOf(write) {
+				heard = false
+			} else if e.Event != "" && e.Client == write.Client && e.GroupResource() == write.GroupResource() && e.Name == write.Name {
+				heard = true
+			}
+		}
+	}
+	return heard
 }

@@ -22,6 +22,8 @@ type tally struct {
 	with, without, shown int
 	// doubt says why the replays without the fault do not clear it.
 	doubt string
+	// failure is why a replay ended in error twice, which says nothing of the suspect.
+	failure string
 	// recovered says that the check held in a replay whose fault had landed.
 	recovered  bool
 	components []reports.Component
@@ -53,10 +55,14 @@ func (w *worker) confirm(ctx context.Context, s *suspect) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if t.failure != "" {
+		return fmt.Errorf("a replay of %s failed, so it stays unconfirmed: %s", finding.Name, t.failure)
+	}
 	finding.Rate, finding.Reason = fmt.Sprintf("%d of %d", t.shown, t.with), t.doubt
 	finding.Summary += "\n\n" + w.evidence(t)
 	if t.recovered && t.shown == 0 && !lead.Final() {
 		w.slow.Store(true)
+		s.recovered = true // it has no verdict yet, so no other worker reads this
 	}
 	switch {
 	case t.doubt != "":
@@ -86,7 +92,7 @@ func (w *worker) replay(ctx context.Context, with, without *scenario.Scenario) *
 		running.Go(func() {
 			defer w.planes.Release(1)
 			t.mu.Lock()
-			needless := t.doubt != "" || !faulty && (without == nil || t.shown < t.with)
+			needless := t.doubt+t.failure != "" || !faulty && (without == nil || t.shown < t.with)
 			t.mu.Unlock()
 			if needless {
 				return
@@ -95,7 +101,11 @@ func (w *worker) replay(ctx context.Context, with, without *scenario.Scenario) *
 			if job.Scenario = renamed(with, fmt.Sprintf("replay-%d", i+1)); !faulty {
 				job.Scenario = renamed(without, fmt.Sprintf("replay-%d-no-fault", i+1))
 			}
-			t.add(w.engine.Run(ctx, job), faulty)
+			result := w.engine.Run(ctx, job)
+			if result.Verdict == reports.Error && ctx.Err() == nil {
+				result = w.engine.Run(ctx, job)
+			}
+			t.add(result, faulty)
 		})
 	}
 	running.Wait()
@@ -105,6 +115,10 @@ func (w *worker) replay(ctx context.Context, with, without *scenario.Scenario) *
 func (t *tally) add(result reports.Result, faulty bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if result.Verdict == reports.Error {
+		t.failure = result.Reason
+		return
+	}
 	if !faulty {
 		if t.without++; result.Verdict != reports.Held {
 			t.doubt = fmt.Sprintf("without the fault the result was %s too: %s", result.Verdict, result.Reason)

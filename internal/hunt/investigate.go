@@ -29,6 +29,8 @@ type suspect struct {
 	// verdict is empty while it is being looked into. finding is then its place among the findings.
 	verdict report.Outcome
 	finding int
+	// recovered says that it was only slow. A later run, which gets longer, may show the same for good.
+	recovered bool
 }
 
 func (s *suspect) like(symptoms oracle.Symptoms) bool {
@@ -46,7 +48,7 @@ func (h *Hunt) settled(symptoms oracle.Symptoms) (answer *suspect, attempts int)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, s := range h.suspects {
-		if s.verdict == "" || !s.like(symptoms) {
+		if s.verdict == "" || s.recovered && s.hasty || !s.like(symptoms) {
 			continue
 		}
 		if attempts++; s.verdict == report.Confirmed {
@@ -81,25 +83,23 @@ func (h *Hunt) familiar(symptoms oracle.Symptoms) bool {
 // investigate decides what to make of a plan whose run has symptoms.
 func (w *worker) investigate(ctx context.Context, trial int, p *plan.Plan, result outcome) error {
 	if !w.familiar(result.symptoms) {
-		w.investigating.Lock()
+		if !w.investigating.TryLock() {
+			w.close() // the other suspect's replays need the control plane
+			w.investigating.Lock()
+		}
 		defer w.investigating.Unlock()
 	}
-	s, attempts := w.settled(result.symptoms)
+	s, _ := w.settled(result.symptoms)
 	if s == nil && w.hasEnough() {
 		return nil
 	} else if s == nil {
 		s = &suspect{Case: plan.Whole(p, len(result.run.Stages)-1), outcome: result}
 		w.status("  %s", w.short(result.symptoms.Lead().Text))
-		if excuse, err := w.excuse(ctx, s); err != nil || excuse != "" {
+		excuse, err := w.excuse(ctx, s)
+		if err != nil || excuse != "" {
 			return w.acquit(trial, excuse, err)
 		}
-		s.first, s.reference = s.symptoms, w.currentModel().References[0]
-		// A smaller case may be a less reliable one, so a second attempt takes the case as it is.
-		if attempts == 0 {
-			w.shrink(ctx, s)
-		}
-		w.addSuspect(s)
-		if err := w.confirm(ctx, s); err != nil {
+		if s, err = w.settle(ctx, s); err != nil {
 			return err
 		}
 	}
@@ -111,6 +111,21 @@ func (w *worker) investigate(ctx context.Context, trial int, p *plan.Plan, resul
 		}
 	})
 	return nil
+}
+
+// settle puts a suspect to the test, unless an earlier one has the symptoms that were not excused.
+func (w *worker) settle(ctx context.Context, s *suspect) (*suspect, error) {
+	earlier, attempts := w.settled(s.symptoms)
+	if earlier != nil {
+		return earlier, nil
+	}
+	s.first, s.reference = s.symptoms, w.currentModel().References[0]
+	// A smaller case may be a less reliable one, so a second attempt takes the case as it is.
+	if attempts == 0 {
+		w.shrink(ctx, s)
+	}
+	w.addSuspect(s)
+	return s, w.confirm(ctx, s)
 }
 
 func (h *Hunt) acquit(trial int, excuse string, err error) error {
@@ -126,13 +141,9 @@ func (w *worker) excuse(ctx context.Context, s *suspect) (string, error) {
 	// The clock, or this control plane, may be what differs. So a further reference takes as long, here and now.
 	last := len(s.run.Stages) - 1
 	linger := map[int]time.Duration{last: s.run.Stages[last].Ended.Sub(s.run.Stages[last].Began)}
-	further, _, err := w.play(ctx, play{script: w.script(nil), earlier: w.currentModel(), linger: linger})
+	model, err := w.addReference(ctx, linger)
 	if err != nil {
 		return "", err
-	}
-	model := w.currentModel()
-	if len(further.run.Stages) == len(w.workload.stages) && further.unmet == "" {
-		model = w.setReferences(append(slices.Clip(model.References), further.run))
 	}
 	if s.symptoms = model.Judge(s.run); len(s.symptoms) == 0 {
 		return "fault-free runs differ in the same way", nil
@@ -141,6 +152,15 @@ func (w *worker) excuse(ctx context.Context, s *suspect) (string, error) {
 		return "", nil
 	}
 	return w.excuseSkippedStep(ctx, s, model)
+}
+
+// addReference plays one more fault-free run, and returns what is normal with it.
+func (w *worker) addReference(ctx context.Context, linger map[int]time.Duration) (*oracle.Model, error) {
+	further, _, err := w.play(ctx, play{script: w.script(nil), earlier: w.currentModel(), linger: linger})
+	if err != nil || len(further.run.Stages) != len(w.workload.stages) || further.unmet != "" {
+		return w.currentModel(), err
+	}
+	return w.setReferences(append(slices.Clip(w.currentModel().References), further.run)), nil
 }
 
 // excuseSkippedStep allows a subject that could not see one step before the next to end

@@ -49,22 +49,33 @@ func (w *worker) learn(ctx context.Context) (whyNot string, err error) {
 	}
 	model = w.setReferences(references)
 	w.update(func(r *report.Hunt) { r.ReferenceSeconds = seconds(took) })
-	if masked := model.Masked(); len(masked) > 0 {
+	if masked := masksOf(model); len(masked) > 0 {
 		w.status("masked, since they differ between fault-free runs:\n  %s", strings.Join(masked, "\n  "))
 	} else {
 		w.status("masked: nothing, since the fault-free runs agree")
 	}
-	// What a restart changes is slow to look into, and keeps no plan from being judged.
-	if symptoms := model.Inspect(references[0]); len(symptoms) > 0 && symptoms.Lead().Oracle == oracle.RestartChanges {
-		w.status("to be looked into after the plans: %s", w.short(symptoms.Lead().Text))
-	} else if err := w.confirmFaultFree(ctx, references[0], symptoms); err != nil {
-		return "", err
+	for _, run := range references {
+		symptoms := model.Inspect(run)
+		if len(symptoms) == 0 {
+			continue
+		}
+		// What a restart changes is slow to look into, and keeps no plan from being judged.
+		if symptoms.Lead().Oracle == oracle.RestartChanges {
+			w.status("to be looked into after the plans: %s", w.short(symptoms.Lead().Text))
+			continue
+		}
+		if err := w.confirmFaultFree(ctx, run, symptoms); err != nil {
+			return "", err
+		}
+		break
 	}
 	if !model.Comparable() {
 		return "the fault-free runs cannot be compared: each leaves a different number of objects", nil
 	}
 	return "", nil
 }
+
+func masksOf(model *oracle.Model) []string { return append(model.Masked(), model.Usual()...) }
 
 func wrote(run oracle.Run) bool {
 	return slices.ContainsFunc(run.Stages[1:], func(s oracle.Stage) bool {
@@ -77,7 +88,7 @@ func (h *Hunt) setReferences(references []oracle.Run) *oracle.Model {
 		references = slices.Delete(slices.Clone(references), firstReferences, firstReferences+1)
 	}
 	model := oracle.Learn(references)
-	h.update(func(r *report.Hunt) { h.model, r.Masked, r.References = model, model.Masked(), len(references) })
+	h.update(func(r *report.Hunt) { h.model, r.Masked, r.References = model, masksOf(model), len(references) })
 	return model
 }
 

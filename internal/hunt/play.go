@@ -48,6 +48,8 @@ type outcome struct {
 	missed, unmet string
 	// mended says that the symptoms went away when the subjects were restarted.
 	mended bool
+	// hasty says that the run had less time to recover than a replay gets.
+	hasty bool
 }
 
 // player is a play under way.
@@ -61,7 +63,7 @@ type player struct {
 
 func (b *bench) perform(p play) (outcome, error) {
 	b.runs++
-	pl := &player{bench: b, play: p, start: b.health(), outcome: outcome{run: oracle.Run{Namespace: b.cluster.namespace}}}
+	pl := &player{bench: b, play: p, start: b.health(), outcome: outcome{run: oracle.Run{Namespace: b.cluster.namespace}, hasty: !b.hunt.slow.Load()}}
 	err := pl.playStages()
 	b.disturbed = p.plan != nil && p.plan.Reconnects()
 	return pl.outcome, err
@@ -130,6 +132,10 @@ func phaseOf(stage int) string {
 func (p *player) playUnderFault(i int) error {
 	hits, err := p.do(phaseOf(i), p.underFault(i))
 	p.hits = append(p.hits, hits...)
+	// A leader that cannot renew its lease is right to exit.
+	if client := p.plan.Client; p.plan.Kind == apiproxy.Outage && len(p.recorder.leasesOf(client)) > 0 {
+		p.start.exits[client] = p.health().exits[client]
+	}
 	switch {
 	case p.Context().Err() != nil:
 		return context.Cause(p.Context())
@@ -320,6 +326,8 @@ func (p *player) endOwnChecks(o *observe.Observer) error {
 	for _, outcome := range o.Outcomes(true) {
 		if outcome.State == reports.StateBroken {
 			p.run.Broken = append(p.run.Broken, oracle.BrokenCheck{Name: outcome.Name, Saw: outcome.Saw})
+		} else if outcome.State == reports.StateBlind && p.model == nil {
+			p.unmet = fmt.Sprintf("the check %q sees nothing: %s", outcome.Name, outcome.Saw)
 		}
 	}
 	return nil

@@ -85,7 +85,7 @@ func (w *worker) tryPlans(ctx context.Context, plans []plan.Plan, next *atomic.I
 			break
 		}
 		began := time.Now()
-		result, took, err := w.play(ctx, play{script: w.script(&plans[i]), model: w.currentModel(), familiar: w.familiar})
+		result, took, err := w.playPlan(ctx, &plans[i])
 		if ctx.Err() != nil {
 			break
 		}
@@ -118,6 +118,22 @@ func (w *worker) tryPlans(ctx context.Context, plans []plan.Plan, next *atomic.I
 		}
 	}
 	return nil
+}
+
+// playPlan blames a plan only for what comes after its fault has begun.
+func (w *worker) playPlan(ctx context.Context, p *plan.Plan) (result outcome, took time.Duration, err error) {
+	for range 2 {
+		result, took, err = w.play(ctx, play{script: w.script(p), model: w.currentModel(), familiar: w.familiar})
+		if err != nil || len(result.symptoms) == 0 || len(result.run.Stages) > p.Stage {
+			return result, took, err
+		}
+		w.close()
+		if _, err := w.addReference(ctx, nil); err != nil {
+			return result, took, err
+		}
+	}
+	result.missed = "twice, the run differed before the fault began: " + result.symptoms.Lead().Text
+	return result, took, nil
 }
 
 func (h *Hunt) hasEnough() bool {

@@ -216,6 +216,11 @@ func (x *exchange) hold(in *Injection) {
 	var timeUp <-chan time.Time
 	if in.Kind == Delay && in.Duration > 0 {
 		timeUp = time.After(in.Duration)
+		// A delay of every request has no end that anyone could wait for.
+		if in.Count > 0 {
+			x.count(&x.activity.TimedFaults, 1)
+			defer x.count(&x.activity.TimedFaults, -1)
+		}
 	} else {
 		x.count(&x.activity.HeldRequests, 1)
 		defer x.count(&x.activity.HeldRequests, -1)

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -28,6 +29,19 @@ type Spec struct {
 	Log io.Writer
 	// Stdout, if set, receives standard output in place of Log.
 	Stdout io.Writer
+	// CopyStdout and CopyStderr, if both are set, receive their stream as well as Log does.
+	CopyStdout, CopyStderr io.Writer
+}
+
+// CheckCommand refuses a command that is empty, or plainly a line of shell.
+func CheckCommand(command []string) error {
+	if len(command) == 0 || command[0] == "" {
+		return errors.New("the command is empty")
+	}
+	if len(command) == 1 && strings.Contains(command[0], " ") && !strings.HasPrefix(command[0], "/") && !strings.HasPrefix(command[0], ".") {
+		return errors.New(`a command is a list of arguments; for a line of shell, write [sh, -c, "..."]`)
+	}
+	return nil
 }
 
 // Process is a program that has been started.
@@ -59,6 +73,9 @@ func Start(spec Spec) (*Process, error) {
 	cmd.Stdout, cmd.Stderr = output, output
 	if spec.Stdout != nil {
 		cmd.Stdout = spec.Stdout
+	}
+	if spec.CopyStdout != nil && spec.CopyStderr != nil {
+		cmd.Stdout, cmd.Stderr = io.MultiWriter(cmd.Stdout, spec.CopyStdout), io.MultiWriter(cmd.Stderr, spec.CopyStderr)
 	}
 	drain, err := startPiped(cmd)
 	if err != nil {

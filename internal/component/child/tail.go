@@ -3,6 +3,7 @@ package child
 import (
 	"io"
 	"strings"
+	"sync"
 )
 
 const (
@@ -13,12 +14,15 @@ const (
 // tail passes output on and remembers its end. It never fails: a full disk
 // must not break the program's pipe.
 type tail struct {
+	mu   sync.Mutex
 	next io.Writer
 	last []byte
 	cut  bool
 }
 
 func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if t.next != nil {
 		_, _ = t.next.Write(p)
 	}

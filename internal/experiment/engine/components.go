@@ -249,7 +249,7 @@ func (a *arm) unreadExit(name string) string {
 	check := checks[slices.IndexFunc(checks, func(c observe.Check) bool { return c.Name == name })]
 	for _, s := range check.Selections() {
 		judged := slices.ContainsFunc(checks, func(c observe.Check) bool {
-			return slices.Contains(c.Selections(), s) && c.Reads("exits", "restarts", "lastExit")
+			return slices.ContainsFunc(c.Selections(), s.Equal) && c.Reads("exits", "restarts", "lastExit")
 		})
 		if s.Component == "" || judged {
 			continue

@@ -63,6 +63,7 @@ func (a *arm) do(ctx context.Context, phase string, index int, s scenario.Step) 
 	err := recoverPanic(func() error { return a.perform(ctx, s, &done) })
 	done.Report = step.TakeReport(a.handle)
 	if errors.As(err, &done.idle) {
+		a.publish(s, done.Output, nil)
 		a.events.add(reports.EventNote, s.Kind+" "+string(done.idle))
 		return done
 	}
@@ -74,6 +75,10 @@ func (a *arm) do(ctx context.Context, phase string, index int, s scenario.Step) 
 		done.err = fmt.Errorf("%s: %w", done.name, azure.Explain(err))
 		outcome = "failed: " + azure.Explain(err).Error()
 	}
+	// A failure that the scenario has not allowed for is no observation of the subject.
+	if err == nil || done.excused || kube.Refused(err) {
+		a.publish(s, done.Output, err)
+	}
 	if done.excused {
 		outcome = "failed in a way that mayFail allows: " + azure.Explain(err).Error()
 		a.notes = append(a.notes, fmt.Sprintf("%s arm: %s %s", a.record.Name, done.name, plaintext.Cap(plaintext.Line(a.engine.Secrets.String(outcome)), maxEventText)))
@@ -82,6 +87,18 @@ func (a *arm) do(ctx context.Context, phase string, index int, s scenario.Step) 
 		a.events.add(reports.EventNote, s.Kind+" "+outcome)
 	}
 	return done
+}
+
+// publish lets checks select the outcome of a step that has an id.
+func (a *arm) publish(s scenario.Step, output *observe.Output, err error) {
+	if s.ID == "" {
+		return
+	}
+	outcome := observe.StepOutcome{Output: output}
+	if err != nil {
+		outcome.Err, outcome.Codes = azure.Explain(err), codes(err)
+	}
+	step.SetOutcome(a.handle, s.ID, outcome)
 }
 
 func (a *arm) perform(ctx context.Context, s scenario.Step, done *stepResult) error {
@@ -101,6 +118,9 @@ func (a *arm) perform(ctx context.Context, s scenario.Step, done *stepResult) er
 	}
 	done.acts = len(changes) > 0
 	step.TakeReport(a.handle) // what planning selected is not the step's effect
+	if s.ID != "" {
+		step.KeepOutput(a.handle)
+	}
 	if !slices.ContainsFunc(changes, func(c step.Change) bool { return c.ClusterWide }) {
 		done.changed, err = action.Do(ctx, a.handle)
 		return err

@@ -32,6 +32,12 @@ func (c *always) step(ctx context.Context, u update) bool {
 	if !c.begun {
 		return false
 	}
+	if err := unreadable(c.views); err != nil {
+		// What the view still holds is old, and must not pass for a violation.
+		c.note(u)
+		c.blindness = cmp.Or(c.blindness, err)
+		return false
+	}
 	if u.Event == Gap {
 		c.blindness = cmp.Or(c.blindness, errors.New(u.Text))
 	}

@@ -45,8 +45,10 @@ type Rule struct {
 	Name string `json:"name"`
 	Kind Kind   `json:"kind"`
 	// Sources are indexes into Plan.Sources: "of", and then each of "with".
-	Sources    []int         `json:"sources,omitempty"`
-	Expression *Expression   `json:"expression,omitempty"`
+	Sources    []int       `json:"sources,omitempty"`
+	Expression *Expression `json:"expression,omitempty"`
+	// Describe, if set, words a violation in place of the values that Expression read.
+	Describe   *Expression   `json:"describe,omitempty"`
 	MayBeEmpty bool          `json:"mayBeEmpty,omitempty"`
 	Within     time.Duration `json:"within,omitempty"`
 	For        time.Duration `json:"for,omitempty"`
@@ -76,6 +78,9 @@ const (
 	CaughtUp Event = "caught-up"
 	// Gap says that writes to a Source may have been missed, and Text says why.
 	Gap Event = "gap"
+	// Unreadable says that a read of a Source has failed, and Text says why. Nothing
+	// is known of the Source until a Gap and a Listed follow.
+	Unreadable Event = "unreadable"
 	// Heartbeat says that relapse is running and the API server answers.
 	Heartbeat Event = "heartbeat"
 	// Tick only moves the time on.

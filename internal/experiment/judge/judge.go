@@ -102,7 +102,7 @@ func (j *Judge) Apply(ctx context.Context, e Entry) {
 		j.faultBegan = new(u.now)
 	case StepsEnded:
 		j.stepsEnded = new(u.now)
-	case Listed, Written, Deleted, Gap:
+	case Listed, Written, Deleted, Gap, Unreadable:
 		u.view = j.views[e.Source]
 		u.changes = u.view.apply(e)
 	case CaughtUp:
@@ -122,11 +122,18 @@ func (j *Judge) Watched(wall time.Time) time.Duration { return j.clock.at(wall) 
 
 // Status says how a rule would end at a watched time.
 func (j *Judge) Status(rule int, now time.Duration) Status {
-	if j.stepsEnded == nil {
-		// No window has opened, so none may look as if it were over.
-		return j.checks[rule].status(now, now+1)
+	// Until a window has opened, none may look as if it were over.
+	stepsEnded := now + 1
+	if j.stepsEnded != nil {
+		stepsEnded = j.stepsEnded.watched
 	}
-	return j.checks[rule].status(now, j.stepsEnded.watched)
+	s, r := j.checks[rule].status(now, stepsEnded), j.plan.Rules[rule]
+	for _, source := range r.Sources {
+		if err := j.views[source].unreadable; err != nil && !s.Final {
+			return blind(err.Error()).until(stepsEnded + r.Window())
+		}
+	}
+	return s
 }
 
 // Final says how each rule stands after the last entry, by its name.

@@ -151,6 +151,9 @@ func (p *predicateState) finding() Finding {
 	if !ok {
 		c = p.failing[slices.Min(slices.Collect(maps.Keys(p.failing)))]
 	}
+	if text := p.describe(c); text != "" {
+		return Finding{What: text, Change: c}
+	}
 	if p.each() {
 		f := Finding{What: of.Noun + " " + Name(c.After), Change: c}
 		if others := len(p.failing) - 1; others > 0 {
@@ -166,6 +169,22 @@ func (p *predicateState) finding() Finding {
 		values = slices.Insert(values, 0, plaintext.Enumerate(of.names()))
 	}
 	return Finding{What: of.count(), Detail: strings.Join(values, ", "), Change: c}
+}
+
+// describe returns the rule's own words for a violation. If it has none, or
+// their CEL fails, the values that were read must do.
+func (p *predicateState) describe(c Change) string {
+	if p.rule.Describe == nil {
+		return ""
+	}
+	variables := p.variables()
+	bindChange(variables, c)
+	value, err := p.rule.Describe.value(newBudget(context.Background()), variables)
+	if err != nil {
+		return ""
+	}
+	text, _ := value.Value().(string)
+	return text
 }
 
 // offenders returns the objects that would each make `all` false if it were

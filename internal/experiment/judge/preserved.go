@@ -32,6 +32,8 @@ type preserved struct {
 func (c *preserved) apply(ctx context.Context, u update) {
 	budget := newBudget(ctx)
 	switch {
+	case u.Event == FaultBegan && c.of.unreadable != nil:
+		c.blindness = c.of.unreadable
 	case u.Event == FaultBegan:
 		c.kept, c.lost = map[string]ref.Val{}, map[string]bool{}
 		for i, key := range c.of.keys {

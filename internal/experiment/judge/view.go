@@ -2,6 +2,7 @@ package judge
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -44,6 +45,8 @@ type view struct {
 	keys     []string
 	objects  []any
 	everHeld bool
+	// unreadable is why the latest read failed, if it did.
+	unreadable error
 
 	// version is that of the latest list or write that the view shows.
 	version uint64
@@ -66,7 +69,10 @@ func (v *view) at(i int) Object { return v.objects[i].(Object) }
 func (v *view) apply(e Entry) []Change {
 	v.version = max(v.version, e.Version)
 	switch e.Event {
+	case Unreadable:
+		v.unreadable = errors.New(e.Text)
 	case Listed:
+		v.unreadable = nil
 		return v.replace(e.Objects)
 	case Written:
 		return []Change{v.put(e.Objects[0])}
@@ -85,6 +91,14 @@ func (v *view) catchUp(e Entry, now moment, all []*view) {
 			v.otherCounter = append(v.otherCounter, other)
 		}
 	}
+}
+
+// unreadable says why one of the views may be out of date, if it may.
+func unreadable(views []*view) (err error) {
+	for _, v := range views {
+		err = cmp.Or(err, v.unreadable)
+	}
+	return err
 }
 
 // freshSince says whether every view has been confirmed by a read that began no

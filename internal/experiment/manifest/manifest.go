@@ -12,7 +12,8 @@ import (
 
 // Source is Kubernetes objects, written in place or kept in a file.
 type Source struct {
-	// File holds manifests. Its path is relative to the file that names it.
+	// File holds manifests, or is a folder of them or a kustomization. Its path is
+	// relative to the file that names it.
 	File string `json:"file,omitempty"`
 	// Object is one manifest, written in place.
 	Object yamlfile.Node `json:"object,omitzero"`

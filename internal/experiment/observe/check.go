@@ -67,12 +67,12 @@ func (c *Claim) Selections() []Selection {
 func (c *Claim) rule(timing world.Timing) judge.Rule {
 	switch {
 	case c.Always != nil:
-		return judge.Rule{Kind: judge.Always, Expression: c.Always.program, MayBeEmpty: c.Always.MayBeEmpty, For: timing.Of(c.Always.For.Or(defaultFor))}
+		return judge.Rule{Kind: judge.Always, Expression: c.Always.program, Describe: c.Always.describe, MayBeEmpty: c.Always.MayBeEmpty, For: timing.Of(c.Always.For.Or(defaultFor))}
 	case c.Eventually != nil:
 		e := c.Eventually
 		return judge.Rule{
-			Kind: judge.Eventually, Expression: e.program, MayBeEmpty: e.MayBeEmpty,
-			Within: timing.Of(e.Within.Or(defaultWithin)), For: timing.Of(e.For), Baseline: e.Baseline == nil || *e.Baseline,
+			Kind: judge.Eventually, Expression: e.program, Describe: e.describe, MayBeEmpty: e.MayBeEmpty,
+			Within: timing.Of(e.Within.Or(defaultWithin)), For: timing.Of(e.For), Baseline: e.hasBaseline(),
 		}
 	case c.Preserved != nil:
 		return judge.Rule{Kind: judge.Preserved, Expression: c.Preserved.program, For: timing.Of(c.Preserved.For.Or(defaultFor))}
@@ -107,8 +107,10 @@ type Predicate struct {
 	All string `json:"all,omitempty"`
 	// With names further selections, each a list in the expression.
 	With map[string]Selection `json:"with,omitempty"`
+	// Describe is CEL over the same variables, whose text a report shows as what was seen.
+	Describe string `json:"describe,omitempty"`
 
-	program *judge.Expression
+	program, describe *judge.Expression
 }
 
 // Validate compiles the expression.
@@ -122,6 +124,11 @@ func (p *Predicate) Validate() (err error) {
 	for _, name := range p.withNames() {
 		if !judge.IsFreeName(name) {
 			return yamlfile.InField("with", fmt.Errorf("%q cannot name a selection in CEL; use a plain word such as pools", name))
+		}
+	}
+	if p.Describe != "" {
+		if p.describe, err = (judge.CEL{Text: p.Describe, All: p.All != "", With: p.withNames(), AnyValue: true}).Compile(); err != nil {
+			return yamlfile.InField("describe", err)
 		}
 	}
 	if p.Each != "" {
@@ -158,8 +165,15 @@ type Condition struct {
 	// For is how long it must then stay true. The default is no time.
 	For world.Duration `json:"for,omitempty"`
 	// Baseline is false for something that is to get done, and so is not true
-	// before the fault. The default is true.
+	// before the fault. The default is true, unless the check selects a step.
 	Baseline *bool `json:"baseline,omitempty"`
+}
+
+func (c *Condition) hasBaseline() bool {
+	if c.Baseline != nil {
+		return *c.Baseline
+	}
+	return !slices.ContainsFunc(c.selections(), func(s Selection) bool { return s.Step != "" })
 }
 
 // Preserved holds if each object that was selected before the fault stays, and
@@ -186,7 +200,7 @@ func (p *Preserved) Validate() (err error) {
 type Settles struct {
 	// Of is what must come to rest.
 	Of Selection `json:"of"`
-	// Value is CEL over `object`. Without it, any write is a change.
+	// Value is CEL over `object`. Without it, any write is a change, or for http another status or body.
 	Value string `json:"value,omitempty"`
 	// Within is how long changes may go on. The default is pod-ready.
 	Within world.Duration `json:"within,omitempty"`
@@ -198,6 +212,9 @@ type Settles struct {
 
 // Validate compiles the expression.
 func (s *Settles) Validate() (err error) {
+	if s.Value == "" && s.Of.HTTP != "" {
+		s.Value = "[object.status, object.?body]" // seconds differs every time
+	}
 	if s.Value != "" {
 		s.program, err = judge.CEL{Text: s.Value, AnyValue: true}.Compile()
 	}

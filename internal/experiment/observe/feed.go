@@ -38,6 +38,8 @@ type feed struct {
 	// guards what follows.
 	reading  sync.Mutex
 	lastPoll poll
+	// failure is why the last poll showed nothing, and empty if it did.
+	failure string
 	// earlierWrites counts the writes of a program from before the first poll.
 	earlierWrites int
 }

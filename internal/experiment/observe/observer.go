@@ -93,7 +93,7 @@ func (o *Observer) plan() judge.Plan {
 		t := &tracked{Check: check, index: i, keep: i >= len(o.options.Expect), rule: check.rule(o.scope.Timing)}
 		t.rule.Name, t.rule.Baseline = check.Name, t.rule.Baseline && !t.keep && !o.options.Canary
 		for _, s := range check.Selections() {
-			source := slices.IndexFunc(o.feeds, func(f *feed) bool { return f.Selection == s })
+			source := slices.IndexFunc(o.feeds, func(f *feed) bool { return f.Equal(s) })
 			if source < 0 {
 				source = len(o.feeds)
 				o.feeds = append(o.feeds, &feed{Selection: s, source: source})

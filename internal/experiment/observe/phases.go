@@ -203,7 +203,7 @@ func (o *Observer) Runaways() (growing []Selection) {
 			if !counts || o.status(t, o.now()).State != reports.StateBroken {
 				continue
 			}
-			if f := t.feeds[0]; f.watched() && o.growth(f) > 1 && !slices.Contains(growing, f.Selection) {
+			if f := t.feeds[0]; f.watched() && o.growth(f) > 1 && !slices.ContainsFunc(growing, f.Equal) {
 				growing = append(growing, f.Selection)
 			}
 		}

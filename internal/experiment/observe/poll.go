@@ -27,6 +27,11 @@ type poller struct {
 
 // poller returns the way to read a selection that is not of Kubernetes objects.
 func (s Selection) poller(scope world.Scope) (poller, error) {
+	if s.Step != "" {
+		return poller{every: tick, cumulative: true, read: func(context.Context) ([]unstructured.Unstructured, bool, error) {
+			return s.readStep(scope), false, nil
+		}}, nil
+	}
 	client, err := scope.Azure()
 	if err != nil {
 		return poller{}, err
@@ -68,8 +73,11 @@ func (o *Observer) keepPolling(ctx context.Context, f *feed) error {
 }
 
 func (o *Observer) poll(ctx context.Context, f *feed) error {
-	if f.program() != "" {
+	switch {
+	case f.program() != "":
 		return o.pollProgram(f)
+	case f.asks():
+		return o.pollQuestion(ctx, f)
 	}
 	p, err := f.poller(o.scope)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -24,8 +25,9 @@ import (
 	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
-// Selection picks Kubernetes objects of one kind, ARM resources of one type, or the
-// status or the log of a program.
+// Selection picks Kubernetes objects of one kind, ARM resources of one type, the
+// status or the log of a program, the outcome of a step, or the answer of a command,
+// a URL or Prometheus.
 type Selection struct {
 	// APIVersion is the group and version of the objects, such as apps/v1.
 	APIVersion string `json:"apiVersion,omitempty"`
@@ -43,6 +45,31 @@ type Selection struct {
 	// is watching, each with verb, group, resource, subresource, namespace, objectName,
 	// status and changed. Events, Leases and dry runs are left out.
 	Writes string `json:"writes,omitempty"`
+	// Step selects the outcome of the step with that id: one object with failed, code,
+	// codes and message, and for a command exitCode, stdout, stderr and json. It is
+	// empty until the step has run.
+	Step string `json:"step,omitempty"`
+	// Command is run again and again, as a run step is, and must change nothing. It
+	// gives one object with exitCode, stdout, stderr and, where stdout parses, json.
+	Command []string `json:"command,omitempty"`
+	// Dir is where the command runs. It is empty for a scenario of the catalog.
+	Dir string `json:"-"`
+	// HTTP is a URL to get again and again. It gives one object with status, body,
+	// seconds and, where the body parses, json. Without an answer, status is 0 and error
+	// says why. A host such as web.svc or web.shop.svc is a Service, reached through the API server.
+	HTTP string `json:"http,omitempty"`
+	// PromQL is an instant query to ask again and again. It gives an object for each
+	// series, with labels and value.
+	PromQL string `json:"promql,omitempty"`
+	// URL is where Prometheus answers. It may name a Service, as for http.
+	URL string `json:"url,omitempty"`
+	// Headers are sent with each request of http and promql.
+	Headers map[string]string `json:"headers,omitempty"`
+	// Every is the pause between two reads of command, http or promql. The default
+	// is 250ms, and 1s for promql.
+	Every world.Duration `json:"every,omitempty"`
+	// Timeout is how long one such read may take. The default is 5s.
+	Timeout world.Duration `json:"timeout,omitempty"`
 	// LatestProcess narrows a log to the lines since the last start.
 	LatestProcess bool `json:"-"`
 	// Name narrows the selection to one name. For ARM resources it may be a glob.
@@ -53,9 +80,21 @@ type Selection struct {
 	Namespace string `json:"namespace,omitempty"`
 }
 
-// Validate refuses a selection that is incomplete or mixes the two forms.
+// Equal says whether two selections read the same thing in the same way.
+func (s Selection) Equal(other Selection) bool { return reflect.DeepEqual(s, other) }
+
+// Validate refuses a selection that is incomplete or mixes two forms.
 func (s *Selection) Validate() error {
-	if s.program() != "" {
+	switch {
+	case s.asks():
+		return s.validateQuestion()
+	case s.URL != "" || s.Headers != nil || s.Every+s.Timeout != "":
+		return errors.New(`"url", "headers", "every" and "timeout" go with "command", "http" or "promql"`)
+	case s.Step != "" && !s.Equal(Selection{Step: s.Step, LatestProcess: s.LatestProcess}):
+		return errors.New(`a selection with "step" takes no other field`)
+	case s.Step != "":
+		return nil
+	case s.program() != "":
 		return s.validateProgram()
 	}
 	if s.Azure != "" {
@@ -68,7 +107,7 @@ func (s *Selection) Validate() error {
 		return yamlfile.InField("azure", azure.KnownType(s.Azure))
 	}
 	if s.APIVersion == "" || s.Kind == "" {
-		return errors.New(`a selection needs "apiVersion" and "kind", or one of "azure", "component" and "log"`)
+		return errors.New(`a selection needs "apiVersion" and "kind", or one of "azure", "component", "log", "step", "command", "http" and "promql"`)
 	}
 	if _, err := schema.ParseGroupVersion(s.APIVersion); err != nil {
 		return yamlfile.InField("apiVersion", err)
@@ -81,6 +120,9 @@ func (s *Selection) Validate() error {
 
 func (s Selection) String() string {
 	text := s.noun()
+	if s.Step != "" || s.asks() {
+		return text + " " + cmp.Or(s.Step, s.question())
+	}
 	if s.Log+s.Writes != "" {
 		text += " of"
 	}
@@ -101,6 +143,14 @@ func (s Selection) String() string {
 
 func (s Selection) noun() string {
 	switch {
+	case s.Step != "":
+		return "step"
+	case s.Command != nil:
+		return "command"
+	case s.HTTP != "":
+		return "request"
+	case s.PromQL != "":
+		return "series"
 	case s.Component != "":
 		return "component"
 	case s.Log != "":
@@ -134,7 +184,7 @@ func (s Selection) Plural() string {
 
 // Resource says where a Kubernetes selection is served.
 func (s Selection) Resource(ctx context.Context, scope world.Scope) (kube.Resource, error) {
-	if s.program() != "" {
+	if s.program() != "" || s.Step != "" || s.asks() {
 		return kube.Resource{}, fmt.Errorf("the selection %q can be checked, but not changed", s)
 	}
 	return scope.Kube.Find(ctx, schema.FromAPIVersionAndKind(s.APIVersion, s.Kind))
@@ -169,6 +219,10 @@ func (s Selection) List(ctx context.Context, scope world.Scope) ([]unstructured.
 // read also returns the resource version of a Kubernetes list.
 func (s Selection) read(ctx context.Context, scope world.Scope) (items []unstructured.Unstructured, version string, err error) {
 	switch {
+	case s.Step != "":
+		items = s.readStep(scope)
+	case s.asks():
+		items, err = s.ask(ctx, scope)
 	case s.program() != "":
 		items, err = s.readProgram(scope)
 	case s.Azure != "":

@@ -44,6 +44,9 @@ func stepsPage(docs comments) string {
 		for _, name := range families[family] {
 			entry(&page, docs, name, reflect.TypeOf(kinds[name]).Elem())
 		}
+		if family == "generic" {
+			entry(&page, docs, "include", reflect.TypeFor[scenario.Include]())
+		}
 	}
 	return page.String()
 }

@@ -123,7 +123,10 @@ func scenarioSchema(docs comments) string {
 	r.defs["mayFail"] = r.of(reflect.TypeFor[[]string]())
 	r.defs["mayFail"].Description = "Error codes that do not make the step an error."
 	// A step of the user's own, written in Go, may have any other name.
-	step := &schema{Type: []string{"object"}, Properties: map[string]*schema{"mayFail": mayFail}}
+	step := &schema{Type: []string{"object"}, Properties: map[string]*schema{"mayFail": mayFail, "id": scalar()}}
+	step.Properties["id"].Description = "The name by which a check selects the step's outcome."
+	include := r.of(reflect.TypeFor[scenario.Include]())
+	step.Properties["include"] = include
 	for name, zero := range steps.Builtin() {
 		t := reflect.TypeOf(zero).Elem()
 		fields := r.structure(t)
@@ -139,7 +142,10 @@ func scenarioSchema(docs comments) string {
 		root.Properties[list].Items = &schema{Ref: "#/$defs/step"}
 	}
 	for _, list := range []string{"expect", "keep"} {
-		root.Properties[list].Items = r.of(reflect.TypeFor[observe.Check]())
+		root.Properties[list].Items = &schema{AnyOf: []*schema{
+			r.of(reflect.TypeFor[observe.Check]()),
+			{Type: []string{"object"}, Properties: map[string]*schema{"include": include}, Required: []string{"include"}, Additional: false},
+		}}
 	}
 	root.Properties["components"].Items = r.of(reflect.TypeFor[scenario.Component]())
 	root.Properties["expect"].MinItems = 1

@@ -25,11 +25,15 @@ type Script struct {
 	Expect, Keep                          []observe.Check
 	MaxObjects                            int
 	Programs                              Programs
+
+	ids stepIDs
 }
 
 // Step is one entry of a list of steps.
 type Step struct {
 	Kind string
+	// ID, if set, is the name by which checks select the step's outcome.
+	ID string
 	// MayFail lists error codes that do not make the step an error.
 	MayFail []string
 	// Build returns the action. One that uses ${{ now }} is made anew.
@@ -44,7 +48,12 @@ func (s *Scenario) Check(set map[string]string) error {
 		return err
 	}
 	for _, guarded := range []bool{true, false} {
-		if _, err := s.Bind(s.ArmParams(set, guarded), nowhere(), guarded); err != nil || len(s.Control.Params) == 0 {
+		script, err := s.Bind(s.ArmParams(set, guarded), nowhere(), guarded)
+		// A user's own cure may have taken the place of a step that a check selects.
+		if err == nil && guarded && s.cure == (Cure{}) {
+			err = script.ids.check()
+		}
+		if err != nil || len(s.Control.Params) == 0 {
 			return err
 		}
 	}
@@ -56,7 +65,8 @@ func (s *Scenario) Bind(params map[string]string, place Place, guarded bool) (*S
 	values := s.builtins(place)
 	maps.Copy(values, params)
 	script := &Script{MaxObjects: defaultMaxObjects}
-	b := binder{Scenario: s, from: s.home, values: values, budget: new(maxExpansion), programs: &script.Programs}
+	b := binder{Scenario: s, from: s.home, values: values, budget: new(maxExpansion), programs: &script.Programs, ids: &script.ids, entries: new(maxEntries)}
+	b.usersValues = guarded && s.cure.Guard != None && !s.TriesUsersCureAlone()
 	if err := b.components(); err != nil {
 		return script, err
 	}
@@ -85,6 +95,14 @@ type binder struct {
 	budget *int
 	// programs collects what the script says of components.
 	programs *Programs
+	ids      *stepIDs
+	// at is the step or check that is being read.
+	at yamlfile.Node
+	// including is the files whose includes lead here, and entries is how many more they may add.
+	including []string
+	entries   *int
+	// usersValues says that the params are the defaults and --set, and not the control's.
+	usersValues bool
 	// inReady says that a component's own check is being read.
 	inReady bool
 	// inCheck says that an entry of expect or keep is being read.
@@ -94,6 +112,7 @@ type binder struct {
 // decode fills in params and reads the files that n names. timed says that the
 // result holds the present time.
 func (b binder) decode(n yamlfile.Node, into any) (timed bool, err error) {
+	b.at = n
 	e := &expander{values: b.values, budget: b.budget}
 	if n, err = n.Rewrite(e.expand); err != nil {
 		return false, err
@@ -114,12 +133,13 @@ func (b binder) complete(value any, e *expander) error {
 	}
 	switch v := value.(type) {
 	case *manifest.Source:
-		return v.Load(func(name string) ([]yamlfile.Node, error) { return b.documents(name, e) })
+		return v.Load(func(name string) ([]yamlfile.Node, error) { return b.manifests(name, e) })
 	case *observe.Selection:
-		if v.Azure != "" && !slices.Contains(b.Needs, world.Azure) {
-			return yamlfile.InField("azure", errors.New(`to select ARM resources, add azure to "needs"`))
-		}
-		return b.referBySelection(v)
+		return b.selection(v)
+	case step.FileReader:
+		return v.ReadFiles(stepFiles{b, e})
+	case step.Needy:
+		b.programs.Needs = append(b.programs.Needs, v.Needs()...)
 	case *step.Program:
 		v.IsComponent = !slices.Contains(controlPlane(), v.Name)
 		return yamlfile.InField("name", b.refer(v.Name, world.ControlPlane))
@@ -128,14 +148,34 @@ func (b binder) complete(value any, e *expander) error {
 	case *step.Upgrade:
 		return b.upgrade(v)
 	case command:
-		b.files.noteScripts(b.from, v.Words())
-		if b.from.catalog == nil {
-			dir, err := filepath.Abs(b.from.dir)
-			v.SetDir(dir)
-			return err
-		}
+		dir, err := b.commandDir(v.Words())
+		v.SetDir(dir)
+		return err
 	}
 	return nil
+}
+
+// commandDir returns where a command runs, which in the catalog is not known yet.
+func (b binder) commandDir(command []string) (string, error) {
+	b.files.noteScripts(b.from, command)
+	if b.from.catalog != nil {
+		return "", nil
+	}
+	return filepath.Abs(b.from.dir)
+}
+
+func (b binder) selection(s *observe.Selection) (err error) {
+	switch {
+	case s.Azure != "" && !slices.Contains(b.Needs, world.Azure):
+		return yamlfile.InField("azure", errors.New(`to select ARM resources, add azure to "needs"`))
+	case s.Step != "":
+		b.ids.selected = append(b.ids.selected, stepID{s.Step, b.at})
+	case s.Command != nil:
+		s.Dir, err = b.commandDir(s.Command)
+	case s.NamesService():
+		b.programs.Needs = append(b.programs.Needs, world.RealKubelets)
+	}
+	return cmp.Or(err, b.referBySelection(s))
 }
 
 func (b binder) documents(name string, e *expander) ([]yamlfile.Node, error) {
@@ -151,18 +191,17 @@ func (b binder) documents(name string, e *expander) ([]yamlfile.Node, error) {
 }
 
 func (b binder) steps(nodes []yamlfile.Node, fault bool) ([]Step, error) {
-	steps := make([]Step, len(nodes))
-	for i, n := range nodes {
-		var err error
-		if steps[i], err = b.step(n, fault); err != nil {
-			return nil, err
-		}
-	}
-	return steps, nil
+	var steps []Step
+	err := b.eachEntry(nodes, func(b binder, n yamlfile.Node) error {
+		s, err := b.step(n, fault)
+		steps = append(steps, s)
+		return err
+	})
+	return steps, err
 }
 
 func (b binder) step(n yamlfile.Node, fault bool) (s Step, err error) {
-	entry := n.Without("mayFail")
+	entry := n.Without("mayFail").Without("id")
 	if !n.IsMapping() || len(entry.Content) != 2 {
 		for key := range entry.Pairs() {
 			if _, known := b.kinds[key.Value]; !known && key.Node != entry.Content[0] {
@@ -182,6 +221,9 @@ func (b binder) step(n yamlfile.Node, fault bool) (s Step, err error) {
 		return s, name.Errorf("the step %q is nil in Go; give a value of its type, as in &MyStep{}", name.Value)
 	}
 	s.Kind = name.Value
+	if s.ID, err = b.id(n); err != nil {
+		return s, err
+	}
 	for _, holder := range []yamlfile.Node{n, fields} {
 		if codes, ok := holder.Get("mayFail"); ok {
 			if _, err := b.decode(codes, &s.MayFail); err != nil {
@@ -213,15 +255,18 @@ func (b binder) step(n yamlfile.Node, fault bool) (s Step, err error) {
 
 func (b binder) checks(nodes []yamlfile.Node, others []observe.Check) ([]observe.Check, error) {
 	b.inCheck = true
-	list := make([]observe.Check, len(nodes))
-	for i, n := range nodes {
-		if _, err := b.decode(n, &list[i]); err != nil {
-			return nil, err
+	var list []observe.Check
+	err := b.eachEntry(nodes, func(b binder, n yamlfile.Node) error {
+		var check observe.Check
+		if _, err := b.decode(n, &check); err != nil {
+			return err
 		}
-		sameName := func(c observe.Check) bool { return c.Name == list[i].Name }
-		if slices.ContainsFunc(list[:i], sameName) || slices.ContainsFunc(others, sameName) {
-			return nil, n.Errorf("another check is named %q too, and a report could not tell them apart", list[i].Name)
+		sameName := func(c observe.Check) bool { return c.Name == check.Name }
+		if slices.ContainsFunc(list, sameName) || slices.ContainsFunc(others, sameName) {
+			return n.Errorf("another check is named %q too, and a report could not tell them apart", check.Name)
 		}
-	}
-	return list, nil
+		list = append(list, check)
+		return nil
+	})
+	return list, err
 }

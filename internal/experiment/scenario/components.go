@@ -95,7 +95,7 @@ func (b binder) component(d declaration) (*Component, error) {
 		}
 		node.Content = append(node.Content, key.Node, value.Node)
 	}
-	b.inReady = true
+	b.inReady, b.at = true, node
 	if err := (yamlfile.Decoder{Complete: func(value any) error { return b.complete(value, own) }}).Decode(node, c); err != nil {
 		return nil, err
 	}

@@ -25,6 +25,7 @@ type Arm struct {
 	deferred []func(context.Context) error
 	state    map[reflect.Type]any
 	report   Report
+	outcomes map[string]map[string]any
 
 	namespaceMu   sync.Mutex
 	namespaceMade bool
@@ -48,7 +49,7 @@ type Config struct {
 // NewArm returns an arm to hand to steps. End it with End.
 func NewArm(config Config) *Arm {
 	config.Request = config.Request.WithDefaults()
-	return &Arm{config: config, state: map[reflect.Type]any{}}
+	return &Arm{config: config, state: map[reflect.Type]any{}, outcomes: map[string]map[string]any{}}
 }
 
 // End runs what the steps have deferred, latest first.

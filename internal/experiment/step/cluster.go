@@ -29,6 +29,7 @@ func Scope(a *Arm) world.Scope {
 		Kube: Kube(a), Azure: func() (*azure.Client, error) { return AzureClient(a) },
 		Namespace: a.NamespaceName(), MakeNamespace: a.Namespace, RunPrefix: a.config.RunPrefix,
 		Timing: a.config.Timing, Secrets: a.config.Secrets, Programs: a.config.World.Programs, Proxies: Proxies(a),
+		Env: a.Env(), Dir: a.Dir, Outcome: func(id string) map[string]any { return outcome(a, id) },
 	}
 }
 

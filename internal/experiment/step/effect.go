@@ -1,6 +1,10 @@
 package step
 
-import "context"
+import (
+	"context"
+
+	"github.com/relapse/relapse/internal/experiment/observe"
+)
 
 // Report is what a step has said of its effect, beside what Do returns.
 type Report struct {
@@ -8,6 +12,8 @@ type Report struct {
 	Unmatched string
 	// Hits are its faults that stay in force after it.
 	Hits []Hit
+	// Output is what its command has printed, if the step has an id.
+	Output *observe.Output
 }
 
 // Hit tells whether a fault that stays in force has had an effect.

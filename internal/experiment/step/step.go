@@ -5,7 +5,13 @@
 // which is called when the file is loaded.
 package step
 
-import "context"
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/relapse/relapse/internal/target/world"
+)
 
 // Step is one action of a scenario.
 type Step interface {
@@ -38,6 +44,25 @@ type Change struct {
 // SelfTimed is a step whose fields set its time limit. Any other is stopped
 // after the arm's DefaultTimeout.
 type SelfTimed interface{ SetsOwnTimeout() }
+
+// Needy is a step that not every target can play. Where one cannot, the scenario is skipped.
+type Needy interface{ Needs() []world.Need }
+
+// FileReader is a step whose fields name files. It reads them as the scenario is
+// loaded, so that they count towards its digest and a mistake shows before anything starts.
+type FileReader interface{ ReadFiles(Files) error }
+
+// Files finds what a step names, from the file that holds the step.
+type Files interface {
+	// OnDisk returns the absolute path of a file or a folder, or "" if there is none on disk.
+	OnDisk(name string) string
+	// Note makes the files at and below an absolute path count towards the digest.
+	Note(path string)
+	// Read returns the bytes of a file.
+	Read(name string) ([]byte, error)
+	// Objects returns those of a file, a folder or a kustomization, with params filled in.
+	Objects(name string) ([]*unstructured.Unstructured, error)
+}
 
 // NoEffect is the error of a step that can say why it changed nothing. It is no
 // failure, but a fault that returns it did not land.

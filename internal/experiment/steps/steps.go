@@ -11,6 +11,7 @@ import (
 	"github.com/relapse/relapse/internal/experiment/steps/controllers"
 	"github.com/relapse/relapse/internal/experiment/steps/disks"
 	"github.com/relapse/relapse/internal/experiment/steps/generic"
+	"github.com/relapse/relapse/internal/experiment/steps/helm"
 	"github.com/relapse/relapse/internal/experiment/steps/network"
 	"github.com/relapse/relapse/internal/experiment/steps/pools"
 	"github.com/relapse/relapse/internal/experiment/steps/terraform"
@@ -21,6 +22,7 @@ func Builtin() step.Kinds {
 	all := step.Kinds{}
 	for _, family := range []step.Kinds{
 		generic.Kinds(),
+		helm.Kinds(),
 		controllers.Kinds(),
 		admission.Kinds(),
 		apifaults.Kinds(),

@@ -27,17 +27,49 @@ type Expand func(text string) (string, error)
 // Read returns the objects at path: those of a file, of the YAML and JSON files
 // in and below a folder, or of the kustomization that a folder holds. expand may be nil.
 func Read(path string, expand Expand) ([]*unstructured.Unstructured, error) {
-	docs, err := reader{filesys.MakeFsOnDisk(), expand}.read(path)
+	docs, err := reader{filesys.MakeFsOnDisk(), expand, os.ReadFile}.read(path)
 	if err != nil {
 		return nil, err
 	}
 	return Objects(docs)
 }
 
+// IsTree says whether path is a folder or a kustomization, and not a plain file.
+func IsTree(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && (info.IsDir() || slices.Contains(konfig.RecognizedKustomizationFileNames(), info.Name()))
+}
+
+// ReadTree returns the documents of a folder or a kustomization, in an order in which
+// they can be applied. It gets each file from readFile.
+func ReadTree(path string, expand Expand, readFile func(string) ([]byte, error)) ([]yamlfile.Node, error) {
+	docs, err := reader{filesys.MakeFsOnDisk(), expand, readFile}.read(path)
+	slices.SortStableFunc(docs, func(a, b yamlfile.Node) int { return turn(a) - turn(b) })
+	return docs, err
+}
+
+// turn puts first what other objects need, and last what could refuse them.
+func turn(doc yamlfile.Node) int {
+	kind, ok := doc.Get("kind")
+	if !ok {
+		return 0
+	}
+	switch kind.Value {
+	case "Namespace", "CustomResourceDefinition":
+		return -2
+	case "ServiceAccount", "PriorityClass", "StorageClass", "ConfigMap", "Secret":
+		return -1
+	case "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
+		return 1
+	}
+	return 0
+}
+
 // reader is also the file system that kustomize sees.
 type reader struct {
 	filesys.FileSystem
-	expand Expand
+	expand   Expand
+	readFile func(string) ([]byte, error)
 }
 
 func (r reader) read(path string) ([]yamlfile.Node, error) {
@@ -48,7 +80,7 @@ func (r reader) read(path string) ([]yamlfile.Node, error) {
 	case slices.Contains(konfig.RecognizedKustomizationFileNames(), info.Name()):
 		return r.kustomize(filepath.Dir(path))
 	case !info.IsDir():
-		data, err := os.ReadFile(path)
+		data, err := r.readFile(path)
 		if err != nil {
 			return nil, err
 		}
@@ -99,7 +131,7 @@ func (r reader) kustomize(dir string) ([]yamlfile.Node, error) {
 // ReadFile gives kustomize plain UTF-8, with values filled in. Afterwards would
 // be too late: kustomize drops the quotes that make a value text.
 func (r reader) ReadFile(path string) ([]byte, error) {
-	data, err := r.FileSystem.ReadFile(path)
+	data, err := r.readFile(path)
 	if extension := filepath.Ext(path); err != nil || extension != ".yaml" && extension != ".yml" {
 		return data, err
 	}

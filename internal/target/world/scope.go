@@ -27,4 +27,9 @@ type Scope struct {
 	Timing    Timing
 	// Secrets learns the data of every Secret that passes through.
 	Secrets *redact.Set
+	// Env leads a command to the arm's cluster and cloud, and Dir returns the scenario's folder.
+	Env []string
+	Dir func() (string, error)
+	// Outcome returns how the step with that id ended, as an object, or nil if it has not.
+	Outcome func(id string) map[string]any
 }

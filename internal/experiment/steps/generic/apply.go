@@ -27,7 +27,12 @@ type Apply struct {
 
 // Do names the objects that are new or differ from before.
 func (a *Apply) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
-	return step.Each(a.Objects(), func(object *unstructured.Unstructured) ([]string, error) {
+	return ApplyObjects(ctx, arm, a.Objects())
+}
+
+// ApplyObjects is Do, for a step that has objects of its own.
+func ApplyObjects(ctx context.Context, arm *step.Arm, objects []*unstructured.Unstructured) ([]string, error) {
+	return step.Each(objects, func(object *unstructured.Unstructured) ([]string, error) {
 		client, err := manifest.Client(ctx, step.Scope(arm), object)
 		if err != nil {
 			return nil, err
@@ -101,8 +106,13 @@ func awaitDiscovery(ctx context.Context, arm *step.Arm, crd *unstructured.Unstru
 
 // Plan tells objects in the arm's namespace from the rest.
 func (a *Apply) Plan(ctx context.Context, arm *step.Arm) ([]step.Change, error) {
+	return PlanApply(ctx, arm, a.Objects())
+}
+
+// PlanApply is the plan of ApplyObjects.
+func PlanApply(ctx context.Context, arm *step.Arm, objects []*unstructured.Unstructured) ([]step.Change, error) {
 	var changes []step.Change
-	for _, object := range a.Objects() {
+	for _, object := range objects {
 		resource, err := step.Kube(arm).Find(ctx, object.GroupVersionKind())
 		if err != nil && !meta.IsNoMatchError(err) {
 			return nil, err

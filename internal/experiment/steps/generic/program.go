@@ -2,11 +2,9 @@ package generic
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
-	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -27,13 +25,7 @@ type Program struct {
 
 // Validate refuses a command that is plainly a line of shell.
 func (p *Program) Validate() error {
-	if len(p.Command) == 0 || p.Command[0] == "" {
-		return yamlfile.InField("command", errors.New("the command is empty"))
-	}
-	if len(p.Command) == 1 && strings.Contains(p.Command[0], " ") && !strings.HasPrefix(p.Command[0], "/") && !strings.HasPrefix(p.Command[0], ".") {
-		return yamlfile.InField("command", errors.New(`a command is a list of arguments; for a line of shell, write [sh, -c, "..."]`))
-	}
-	return nil
+	return yamlfile.InField("command", child.CheckCommand(p.Command))
 }
 
 // Words returns the command, whose scripts are part of the scenario's digest.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/relapse/relapse/internal/component/child"
 	"github.com/relapse/relapse/internal/experiment/observe"
 	"github.com/relapse/relapse/internal/experiment/step"
 	"github.com/relapse/relapse/internal/kube"
@@ -59,7 +58,7 @@ func (r *Run) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 	}
 	limited, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s", timeout.Round(time.Millisecond)))
 	defer cancel()
-	if err := child.Run(limited, spec); err != nil {
+	if err := step.Output(arm).Run(limited, spec); err != nil {
 		if r.Landed != nil && ctx.Err() == nil {
 			// Should mayFail excuse this failure, it still shows nothing of whether the command did its work.
 			landed, _ := r.Landed.Holds(ctx, step.Scope(arm))

@@ -1,0 +1,2 @@
+tier: bronze
+size: small

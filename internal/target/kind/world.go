@@ -110,6 +110,7 @@ func (a *arm) useWorkers(ctx context.Context, kubeconfig []byte) (fakes.Cluster,
 	})
 	workers := &machines{site: s, kubeconfig: kubeconfig, webhook: webhook, fail: a.request.Fail, reserve: slices.Clone(s.workers), running: map[string]kindcluster.Node{}}
 	a.world.Kubelets, a.removeNodes = kubelets{workers}, workers.shutDown
+	a.world.Network = network{workers}
 	a.world.Components = append(a.world.Components, reports.Component{Name: world.NodesPart, Version: s.version, Real: true})
 	return workers, nil
 }

@@ -109,6 +109,8 @@ type World struct {
 	Controllers Controllers
 	// Kubelets is set where the target meets DisposableNodes.
 	Kubelets Kubelets
+	// Network is set where the target meets both DisposableNodes and RealKubelets.
+	Network Network
 	// OnNamespaceCreated, if set, is called once the arm has made its namespace.
 	OnNamespaceCreated func(ctx context.Context) error
 	// Undo journals a command that Close, or `relapse clean` after a crash,

@@ -31,6 +31,9 @@ func Kinds() step.Kinds {
 		"evictSpot":    &EvictSpot{},
 		"stopCluster":  &StopCluster{},
 		"startCluster": &StartCluster{},
+
+		"partitionNodes": &PartitionNodes{},
+		"healPartition":  &HealPartition{},
 	}
 }
 

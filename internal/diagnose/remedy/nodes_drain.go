@@ -23,6 +23,12 @@ type Drainer struct {
 	Timeout time.Duration
 }
 
+// EvictionRefusedError is that of a drain which ran out of time while an eviction was being refused.
+type EvictionRefusedError struct{ error }
+
+// Code is its name in a scenario's mayFail.
+func (EvictionRefusedError) Code() string { return "EvictionRefused" }
+
 // Cordon closes a node to new pods, or opens it again.
 func (d Drainer) Cordon(ctx context.Context, node *corev1.Node, closed bool) error {
 	return drain.RunCordonOrUncordon(d.helper(ctx), node.DeepCopy(), closed)
@@ -52,7 +58,7 @@ func (d Drainer) Drain(ctx context.Context, node *corev1.Node) ([]corev1.Pod, er
 		}
 		if err := helper.DeleteOrEvictPods(pods); err != nil {
 			if refusal != "" && ctx.Err() == nil {
-				return evicted, fmt.Errorf("drain: not done after %s: %s", d.Timeout, refusal)
+				return evicted, EvictionRefusedError{fmt.Errorf("drain: not done after %s: %s", d.Timeout, refusal)}
 			}
 			return evicted, fmt.Errorf("drain: %w", err)
 		}

@@ -146,6 +146,12 @@ func plan(ctx context.Context, arm *step.Arm, kind string, action step.Step) ([]
 	return []step.Change{{Text: kind + " " + plaintext.Cap(string(fields), 300), ClusterWide: true}}, nil
 }
 
+// codedError is an error that has a name of its own for mayFail.
+type codedError interface {
+	error
+	Code() string
+}
+
 // codes lists the names that mayFail can call an error by.
 func codes(err error) []string {
 	names := azure.Codes(err)
@@ -160,6 +166,9 @@ func codes(err error) []string {
 		names = append(names, "PolicyError")
 	case kube.WebhookUnavailable:
 		names = append(names, "WebhookUnavailable")
+	}
+	if own, ok := errors.AsType[codedError](err); ok {
+		names = append(names, own.Code())
 	}
 	if exit, ok := errors.AsType[*child.ExitError](err); ok {
 		names = append(names, strconv.Itoa(exit.Code))

@@ -15,6 +15,7 @@ import (
 	"github.com/relapse/relapse/internal/experiment/steps/network"
 	"github.com/relapse/relapse/internal/experiment/steps/pools"
 	"github.com/relapse/relapse/internal/experiment/steps/terraform"
+	"github.com/relapse/relapse/internal/experiment/steps/workload"
 )
 
 // Builtin returns every built-in step by name.
@@ -31,6 +32,7 @@ func Builtin() step.Kinds {
 		disks.Kinds(),
 		network.Kinds(),
 		terraform.Kinds(),
+		workload.Kinds(),
 	} {
 		maps.Copy(all, family)
 	}

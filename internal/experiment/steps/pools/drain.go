@@ -12,7 +12,8 @@ import (
 )
 
 // DrainNodes cordons Nodes and evicts their pods, one Node after another, as
-// `kubectl drain` does. It fails if a PodDisruptionBudget will not allow it.
+// `kubectl drain` does. It fails if a PodDisruptionBudget will not allow it,
+// with the code EvictionRefused.
 type DrainNodes struct {
 	Which
 	// Force evicts even pods that no controller will make again.

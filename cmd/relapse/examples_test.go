@@ -33,6 +33,7 @@ var unrun = map[string][]string{
 	"would run the tests again":                {"make test", "make e2e", "RELAPSE_OUT=$PWD/out go tool ginkgo"},
 	"run-qualify-capi.txtar runs it":           {"relapse run capi-set-name-selector --guard none --set capiVersion=v1.13.6"},
 	"new-controller.txtar runs it":             {"relapse new --controller ../widgets", "relapse run widgets-restart"},
+	"needs a workload of your own":             {"relapse run 'workload-*' --set"},
 	"takes minutes":                            {"make story", "relapse hunt workload.yaml", "relapse run relapse-out/findings/", "relapse run 'capi-*' --set capiSource="},
 }
 

@@ -167,5 +167,9 @@ func (j *Judge) NeverHeld(rule int) (ranged, counted []string) {
 			counted = append(counted, v.Name)
 		}
 	}
+	// A check that allows for an empty selection, and has objects in another, has seen something.
+	if r.MayBeEmpty && len(counted) < len(r.Sources) {
+		return nil, nil
+	}
 	return ranged, counted
 }

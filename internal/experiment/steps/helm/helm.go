@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -48,6 +47,11 @@ type Helm struct {
 
 // Edit may change an object that helm is about to create.
 type Edit func(context.Context, *unstructured.Unstructured) error
+
+// Tools implements step.ToolUser.
+func (*Helm) Tools() []step.Tool {
+	return []step.Tool{{Program: "helm", Install: "install Helm 3 or 4: https://helm.sh/docs/intro/install/"}}
+}
 
 // ReadFiles implements step.FileReader.
 func (h *Helm) ReadFiles(files step.Files) (err error) {
@@ -96,8 +100,8 @@ func (h *Helm) Do(ctx context.Context, arm *step.Arm) ([]string, error) {
 
 // Install is Do, with each new object passed through edit unless that is nil.
 func (h *Helm) Install(ctx context.Context, arm *step.Arm, edit Edit) (changed []string, err error) {
-	if _, err := exec.LookPath("helm"); err != nil {
-		return nil, errors.New("helm is not on PATH; install Helm 3 or 4")
+	if why := h.Tools()[0].Missing(); why != "" {
+		return nil, errors.New("the chart " + why)
 	}
 	namespace, err := arm.Namespace(ctx)
 	if err != nil {

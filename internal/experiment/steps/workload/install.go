@@ -46,6 +46,14 @@ type InstallWorkload struct {
 	objects []*unstructured.Unstructured
 }
 
+// Tools implements step.ToolUser.
+func (w *InstallWorkload) Tools() []step.Tool {
+	if w.Chart == "" {
+		return nil
+	}
+	return new(helm.Helm).Tools()
+}
+
 // ReadFiles implements step.FileReader.
 func (w *InstallWorkload) ReadFiles(files step.Files) (err error) {
 	switch {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +24,8 @@ type Drainer struct {
 	Timeout time.Duration
 }
 
-// EvictionRefusedError is that of a drain which ran out of time while an eviction was being refused.
+// EvictionRefusedError is that of a drain which ran out of time on an eviction that was
+// refused, with no pod leaving in the second half of that time.
 type EvictionRefusedError struct{ error }
 
 // Code is its name in a scenario's mayFail.
@@ -42,9 +44,16 @@ func (d Drainer) Drain(ctx context.Context, node *corev1.Node) ([]corev1.Pod, er
 	helper := d.helper(ctx)
 	var refusal lastLine
 	helper.ErrOut = &refusal
+	started := time.Now()
+	var lastLeft atomic.Int64 // since started
+	helper.OnPodDeletionOrEvictionFinished = func(_ *corev1.Pod, _ bool, err error) {
+		if err == nil {
+			lastLeft.Store(int64(time.Since(started)))
+		}
+	}
 	var evicted []corev1.Pod
 	// The scheduler may have placed a pod just before it saw the cordon, so look until none is left.
-	for deadline := time.Now().Add(d.Timeout); ; {
+	for deadline := started.Add(d.Timeout); ; {
 		list, errs := helper.GetPodsForDeletion(node.Name)
 		if len(errs) > 0 {
 			return evicted, fmt.Errorf("drain: %w", errors.Join(errs...))
@@ -58,7 +67,12 @@ func (d Drainer) Drain(ctx context.Context, node *corev1.Node) ([]corev1.Pod, er
 		}
 		if err := helper.DeleteOrEvictPods(pods); err != nil {
 			if refusal != "" && ctx.Err() == nil {
-				return evicted, EvictionRefusedError{fmt.Errorf("drain: not done after %s: %s", d.Timeout, refusal)}
+				err = fmt.Errorf("drain: not done after %s: %s", d.Timeout, refusal)
+				// A budget that still lets pods go only makes the drain slow.
+				if time.Duration(lastLeft.Load()) < d.Timeout/2 {
+					err = EvictionRefusedError{err}
+				}
+				return evicted, err
 			}
 			return evicted, fmt.Errorf("drain: %w", err)
 		}

@@ -177,7 +177,7 @@ func (h *Hunt) checkOf(s oracle.Symptom) yamlfile.Node {
 	if c.Targets != nil {
 		with = mapping("targets", selection(*c.Targets))
 	}
-	fields := []any{"of", selection(c.Of), "with", with, "all", text(c.All), "mayBeEmpty", true}
+	fields := []any{"of", selection(c.Of), "with", with, "all", text(c.All), "describe", text(c.Describe), "mayBeEmpty", true}
 	if !c.Always {
 		return mapping("name", text(c.Name), "eventually", mapping(append(fields, "baseline", false, "within", replayPatience, "for", 2*time.Second)...))
 	}

@@ -24,7 +24,7 @@ import (
 
 var (
 	long    = flag.Bool("hunt.long", false, "run the hunts that take minutes each")
-	planes  = flag.String("hunt.parallel", "2", "the --parallel of each hunt")
+	planes  = flag.String("hunt.parallel", "4", "the --parallel of each hunt")
 	keepOut = flag.String("hunt.out", "", "keep each hunt's files below this folder")
 )
 

@@ -18,7 +18,7 @@ func (f *feed) newRequests(scope world.Scope) (items []unstructured.Unstructured
 	for i := f.earlierWrites + len(f.lastPoll.items); i < len(writes); i++ {
 		w := writes[i]
 		items = append(items, unstructured.Unstructured{Object: map[string]any{
-			"name": fmt.Sprintf("%07d %s", i-f.earlierWrites+1, w), // objects are ordered by name
+			"id": fmt.Sprintf("%07d", i-f.earlierWrites+1), "name": w.String(), // objects are ordered by id
 			"verb": string(w.Verb), "group": w.Group, "resource": w.Resource, "subresource": w.Subresource, "namespace": w.Namespace, "objectName": w.Name,
 			"status": int64(w.Status), "changed": w.Succeeded() && !w.Unchanged,
 		}})

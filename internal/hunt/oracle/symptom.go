@@ -73,6 +73,8 @@ type Check struct {
 	Targets *Selection
 	// All is CEL over objects.
 	All string
+	// Describe, if set, is CEL that says what was seen.
+	Describe string
 }
 
 // Selection is that of a scenario file.

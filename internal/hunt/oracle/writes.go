@@ -25,6 +25,19 @@ func sameRequest(e apitrace.Entry) string {
 	return fmt.Sprintf("x.verb == %q && x.resource == %q && x.subresource == %q", e.Verb, e.Resource, e.Subresource)
 }
 
+// atMost is a check that counts the writes like e, of which the CEL also, if any, is true.
+func atMost(allowed int, e apitrace.Entry, also, name string) *Check {
+	counted := sameRequest(e)
+	if also != "" {
+		counted += " && " + also
+	}
+	size := "size(objects.filter(x, " + counted + "))"
+	return &Check{
+		Name: name, Always: true, Of: Selection{Writes: e.Client},
+		All: fmt.Sprintf("%s <= %d", size, allowed), Describe: fmt.Sprintf("%q + string(%s) + ' times'", requestOf(e)+" ", size),
+	}
+}
+
 // writesIn sorts the writes of some stages by request.
 func writesIn(stages []Stage) map[string][]apitrace.Entry {
 	writes := map[string][]apitrace.Entry{}
@@ -89,10 +102,8 @@ func (m *Model) extraWrites(run Run) (all Symptoms) {
 		s := Symptom{
 			Oracle: ExtraCreate, rank: rankCreates, Key: request,
 			Text: fmt.Sprintf("%s makes %s of %s where a fault-free run makes %d", e.Client, plaintext.Count(made, string(e.Verb)), e.GroupResource(), most[request]),
-			Check: &Check{
-				Name: fmt.Sprintf("%s makes at most %s of %s", e.Client, plaintext.Count(allowed, string(e.Verb)), e.GroupResource()), Always: true, Of: Selection{Writes: e.Client},
-				All: fmt.Sprintf("size(objects.filter(x, x.changed && x.objectName != '' && %s)) <= %d", sameRequest(e), allowed),
-			},
+			Check: atMost(allowed, e, "x.changed && x.objectName != ''",
+				fmt.Sprintf("%s makes at most %s of %s", e.Client, plaintext.Count(allowed, string(e.Verb)), e.GroupResource())),
 		}
 		if e.Verb == apiproxy.Delete {
 			s.Oracle, s.rank = ExtraDelete, rankDeletes
@@ -147,10 +158,8 @@ func (m *Model) loops(run Run, compared bool) (all Symptoms) {
 			all = append(all, Symptom{
 				Oracle: EndlessWrites, rank: rankEndless, Key: "endless " + request,
 				Text: fmt.Sprintf("%s never stops: it has sent %s %d times, and was last answered %d", e.Client, request, len(entries), e.Status),
-				Check: &Check{
-					Name: fmt.Sprintf("%s stops sending %s", e.Client, request), Always: true, Of: Selection{Writes: e.Client},
-					All: fmt.Sprintf("size(objects.filter(x, %s)) <= %d", sameRequest(e), max(allowed, min(len(entries)/2, 20*allowed))),
-				},
+				Check: atMost(max(allowed, min(len(entries)/2, 20*allowed)), e, "",
+					fmt.Sprintf("%s stops sending %s", e.Client, request)),
 			})
 		}
 	}
@@ -176,10 +185,8 @@ func (m *Model) rejections(run Run, compared bool) (all Symptoms) {
 			all = append(all, Symptom{
 				Oracle: RejectedWrites, rank: rankRejected, Key: "rejected " + request,
 				Text: fmt.Sprintf("the API server keeps answering %d to %s from %s", e.Status, request, e.Client),
-				Check: &Check{
-					Name: fmt.Sprintf("the API server accepts %s from %s", request, e.Client), Always: true, Of: Selection{Writes: e.Client},
-					All: fmt.Sprintf("size(objects.filter(x, x.status == %d && %s)) < %d", e.Status, sameRequest(e), fewestRejections),
-				},
+				Check: atMost(fewestRejections-1, e, fmt.Sprint("x.status == ", e.Status),
+					fmt.Sprintf("the API server accepts %s from %s", request, e.Client)),
 			})
 		}
 	}

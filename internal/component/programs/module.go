@@ -85,13 +85,8 @@ func (s Store) Resolve(ctx context.Context, path, version string) (string, error
 	if tag := "v" + strings.TrimPrefix(version, "v"); exact(tag) {
 		return tag, nil
 	}
-	work, err := scratch.New()
-	if err != nil {
-		return "", err
-	}
-	defer work.Remove() //nolint:errcheck // the next sweep tries again
-	got, err := build{store: s, what: path + " " + version, work: work.Path}.download(ctx, path, version)
-	return got.Version, err
+	_, version, err := s.Source(ctx, path, version)
+	return version, err
 }
 
 // Program returns a release's program from the cache, building it if need be.
@@ -127,6 +122,17 @@ func (s Store) Program(ctx context.Context, r Release) (string, error) {
 		return b.compile(ctx, work, filepath.Join(out, name), "", path.Join(r.Module, root, r.Package))
 	})
 	return filepath.Join(dir, name), err
+}
+
+// Source returns the folder of a module's files in Go's own cache, and its exact version.
+func (s Store) Source(ctx context.Context, path, version string) (dir, exactVersion string, err error) {
+	work, err := scratch.New()
+	if err != nil {
+		return "", "", err
+	}
+	defer work.Remove() //nolint:errcheck // the next sweep tries again
+	got, err := build{store: s, what: path + " " + version, work: work.Path}.download(ctx, path, version)
+	return got.Dir, got.Version, err
 }
 
 // Derive returns what read makes of a release's source, and caches it under key.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -30,12 +31,15 @@ func Kinds() step.Kinds { return step.Kinds{"helm": &Helm{}} }
 type Helm struct {
 	// Chart is a folder or an archive, or a reference such as repo/name or oci://host/name.
 	Chart string `json:"chart"`
+	// Module is a Go module that holds the chart's folder. The chart is then listed among
+	// the arm's components as chart/FOLDER, and can be the scenario's subject.
+	Module string `json:"module,omitempty"`
 	// Release is the release's name. The default is app.
 	Release string `json:"release,omitempty"`
 	// Values is a file, a mapping, or a list of both in which later entries win.
 	// Params are filled into a mapping, and not into a file.
 	Values yamlfile.Node `json:"values,omitzero"`
-	// Version is the version of a chart that is given by reference.
+	// Version is the version of a chart that is given by reference, or that of its module.
 	Version string `json:"version,omitempty"`
 	// Namespace holds the release, and is made if it is missing. The default is the arm's.
 	Namespace string `json:"namespace,omitempty"`
@@ -49,13 +53,22 @@ type Helm struct {
 type Edit func(context.Context, *unstructured.Unstructured) error
 
 // Tools implements step.ToolUser.
-func (*Helm) Tools() []step.Tool {
-	return []step.Tool{{Program: "helm", Install: "install Helm 3 or 4: https://helm.sh/docs/intro/install/"}}
+func (h *Helm) Tools() []step.Tool {
+	tool := step.Tool{Program: "helm", Install: "install Helm 3 or 4: https://helm.sh/docs/intro/install/"}
+	if h.Module != "" {
+		tool.Components = []string{h.component()}
+	}
+	return []step.Tool{tool}
 }
 
 // ReadFiles implements step.FileReader.
 func (h *Helm) ReadFiles(files step.Files) (err error) {
 	switch h.location = files.OnDisk(h.Chart); {
+	case h.Module != "" && h.Version == "":
+		return yamlfile.InField("module", fmt.Errorf(`module %s needs a "version"`, h.Module))
+	case h.Module != "" && !filepath.IsLocal(h.Chart):
+		return yamlfile.InField("chart", fmt.Errorf("%q is not a folder inside the module", h.Chart))
+	case h.Module != "":
 	case h.Chart != "" && h.location != "":
 		files.Note(h.location)
 	case IsReference(h.Chart):
@@ -128,12 +141,14 @@ func (h *Helm) Install(ctx context.Context, arm *step.Arm, edit Edit) (changed [
 		return nil, err
 	}
 
+	chart, err := h.chartArgs(ctx, arm)
+	if err != nil {
+		return nil, err
+	}
+
 	c := client{env: environment(arm, kubeconfig, cmp.Or(h.Namespace, namespace)), log: log}
 	before, absent := c.manifest(ctx, h.release())
-	args := append([]string{"upgrade", h.release(), h.location, "--install", "--reset-values", "--timeout", arm.DefaultTimeout().String()}, valueFlags...)
-	if h.Version != "" {
-		args = append(args, "--version="+h.Version)
-	}
+	args := slices.Concat([]string{"upgrade", h.release()}, chart, []string{"--install", "--reset-values", "--timeout", arm.DefaultTimeout().String()}, valueFlags)
 	if h.Namespace != "" && h.Namespace != namespace {
 		args = append(args, "--create-namespace")
 	}

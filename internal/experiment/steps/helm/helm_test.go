@@ -44,6 +44,8 @@ func load(t *testing.T, fields string) (step.Step, error) {
 
 func TestMistakesShowAtLoad(t *testing.T) {
 	for fields, want := range map[string]string{
+		"{chart: charts/a, module: example.com/a}":              `needs a "version"`,
+		"{chart: ../a, module: example.com/a, version: v1.0.0}": "not a folder inside the module",
 		"{chart: ./absent}":                   `there is no chart "./absent"`,
 		"{chart: --post-renderer=a/b}":        "there is no chart",
 		"{chart: chart, values: absent.yaml}": "cannot read",

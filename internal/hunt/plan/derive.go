@@ -98,9 +98,10 @@ func (d *deriver) aroundWrite(m moment) {
 	if d.first("request " + m.Client + string(m.Verb) + m.Resource + m.Subresource) {
 		d.add(Plan{Kind: apiproxy.Delay, Trigger: m.Trigger}, base+possible)
 		d.add(Plan{Kind: apiproxy.Fail, Trigger: m.Trigger, Duration: LongRefusal}, base+possible)
-		if isPivotal(m.entry) {
-			d.add(Plan{Kind: apiproxy.Delay, Trigger: m.Trigger, Duration: LongHold}, base+unlikely)
-		}
+	}
+	// A timeout is set call by call, so the first create says nothing of the second.
+	if isPivotal(m.entry) {
+		d.add(Plan{Kind: apiproxy.Delay, Trigger: m.Trigger, Duration: LongHold}, base+unlikely)
 	}
 }
 

@@ -26,6 +26,7 @@ var unrun = map[string][]string{
 		"docker build", "kubectl apply -f deploy/", "job=$(kubectl create -f deploy/", "kubectl -n relapse ", "kubectl delete -f deploy/",
 	},
 	"needs other versions of Kubernetes; make test-versions runs it": {"relapse run kubernetes-job-never-completes"},
+	"builds the disk driver; make e2e plays its scenarios":           {"relapse run disks-throttled-create-leaks", "relapse hunt hunt-azuredisk"},
 	"needs OpenTofu; make test-terraform runs its like": {
 		"micromamba install", "relapse run --label-filter terraform", "relapse up --env-file azure.env", ". ./azure.env", "tofu ",
 	},

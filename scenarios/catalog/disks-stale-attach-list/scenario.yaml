@@ -3,11 +3,13 @@ kind: Scenario
 name: disks-stale-attach-list
 summary: Two detaches overlap, and the second writes back a stale disk list that attaches the first disk again.
 incident: https://github.com/Azure/aks-engine/issues/2312
-labels: [disks]
-subject: disk-driver
+labels: [disks, slow-build]
+subject: azure-cloud-provider
 needs: [azure, azure-emulator, nodes, simulated-kubelets]
 params:
   cloudProviderVersion: 1.16.2
+components:
+  - use: azure-cloud-provider
 
 setup:
   - createPool: {name: blue, count: 1}
@@ -15,54 +17,69 @@ setup:
   - attachDisk:
       disk: hand-attached
       to: {apiVersion: v1, kind: Node, selector: kubernetes.azure.com/agentpool=blue}
-  - runDiskDriver: {}
-  - apply: {file: workloads.yaml}
+  - runDiskDriver: {beside: azure-cloud-provider, cloudProviderVersion: "${{ cloudProviderVersion }}"}
+  # One attach at a time, so that setup is free of the race.
+  - apply: {file: cache.yaml}
   - wait:
-      of: {apiVersion: v1, kind: Pod}
-      all: objects.filter(pod, pod.status.phase == "Running").size() == 5
+      of: {apiVersion: v1, kind: Pod, selector: app=cache}
+      all: objects.filter(pod, pod.status.phase == "Running").size() == 1
       within: 1m
-  - apply: {file: hold-attach.yaml}
-  - apply: {file: queue.yaml}
+  - apply: {file: reports.yaml}
   - wait:
-      of: {apiVersion: v1, kind: Event, namespace: default}
-      all: objects.exists(event, event.reason == "AttachFailed" && event.message.contains("hold-attach"))
+      of: {apiVersion: v1, kind: Pod, selector: app=reports}
+      all: objects.filter(pod, pod.status.phase == "Running").size() == 2
+      within: 1m
+  - apply: {file: db.yaml}
+  - wait:
+      of: {apiVersion: v1, kind: Pod, selector: app=db}
+      all: objects.filter(pod, pod.status.phase == "Running").size() == 2
       within: 1m
   # Someone has cordoned the node that db is to leave.
   - patch:
       of: {apiVersion: v1, kind: Node, selector: kubernetes.azure.com/agentpool=green}
       merge: {spec: {unschedulable: true}}
-  # Only now does the release under test take over, so that setup is free of its race.
-  - runDiskDriver: {cloudProviderVersion: "${{ cloudProviderVersion }}"}
 fault:
   # An update of an instance takes half a minute on Azure. Here it lasts until
   # the next detach has arrived, so that they overlap on any machine.
   - injectARMFault: {kind: slowOperation, operation: "*/virtualMachines/write"}
-  - patch:
-      of: &churned {apiVersion: apps/v1, kind: StatefulSet, selector: churn}
-      merge: {spec: {replicas: 1}}
+  - patch: {of: &reports {apiVersion: apps/v1, kind: StatefulSet, name: reports}, merge: {spec: {replicas: 1}}}
   - wait:
       of: {azure: virtualMachines}
-      all: objects.filter(vm, vm.properties.provisioningState == "Updating").size() == 2
+      all: objects.exists(vm, vm.properties.provisioningState == "Updating")
       within: 1m
-  - patch:
-      of: *churned
-      merge: {spec: {replicas: 0}}
+  - patch: {of: *reports, merge: {spec: {replicas: 0}}}
   - wait:
-      of: {apiVersion: v1, kind: Event, namespace: default}
-      all: objects.filter(event, event.reason == "DetachQueued").size() == 2
+      of: {log: azure-cloud-provider}
+      all: objects.filter(line, line.text.matches("detach \\S+ from node")).size() >= 2
       within: 1m
   - endARMFault: {name: slowOperation}
-  # Kubernetes now sees all four detaches succeed.
   - wait:
-      of: {apiVersion: storage.k8s.io/v1, kind: VolumeAttachment}
-      each: "!has(object.metadata.deletionTimestamp)"
+      of: {azure: disks}
+      all: objects.exists(disk, disk.?tags[?"kubernetes.io-created-for-pvc-name"].orValue("") == "data-reports-0" && !has(disk.managedBy))
+      within: 1m
+  # The same on the other node, and not at once: the provider's locks may serve both.
+  - injectARMFault: {kind: slowOperation, operation: "*/virtualMachines/write"}
+  - patch: {of: &db {apiVersion: apps/v1, kind: StatefulSet, name: db}, merge: {spec: {replicas: 1}}}
+  - wait:
+      of: {azure: virtualMachines}
+      all: objects.exists(vm, vm.properties.provisioningState == "Updating")
+      within: 1m
+  - patch: {of: *db, merge: {spec: {replicas: 0}}}
+  - wait:
+      of: {log: azure-cloud-provider}
+      all: objects.filter(line, line.text.matches("detach \\S+ from node")).size() >= 4
+      within: 1m
+  - endARMFault: {name: slowOperation}
+  - wait:
+      of: {azure: disks}
+      all: objects.exists(disk, disk.?tags[?"kubernetes.io-created-for-pvc-name"].orValue("") == "data-db-0" && !has(disk.managedBy))
       within: 1m
   - delete:
       of: {apiVersion: v1, kind: PersistentVolume, selector: app=reports}
   - delete:
       of: {apiVersion: v1, kind: PersistentVolumeClaim, selector: app=reports}
   - patch:
-      of: {apiVersion: apps/v1, kind: StatefulSet, name: db}
+      of: *db
       merge:
         spec:
           replicas: 2
@@ -71,11 +88,23 @@ fault:
       of: {apiVersion: v1, kind: Pod, selector: app=db}
       all: objects.filter(pod, has(pod.spec.nodeName)).size() == 2
       within: 1m
+  # While the remedy runs, ARM has attached one more disk, and the provider is yet to hear.
+  - injectARMFault: {kind: delay, operation: "*/locations/operations/read", count: 1, duration: 20s}
+  - apply: {file: queue.yaml}
+  - wait:
+      of: {azure: disks}
+      all: objects.exists(disk, disk.?tags[?"kubernetes.io-created-for-pvc-name"].orValue("") == "data-queue-0" && has(disk.managedBy))
+      within: 1m
 remedy:
   - detachOrphanDisks: {}
 exercise:
-  - delete:
-      of: {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, name: hold-attach}
+  - endARMFault: {name: delay}
+  # The provider writes its cached list, which may still hold a disk that the remedy freed.
+  - apply: {file: late.yaml}
+  - wait:
+      of: {apiVersion: v1, kind: Pod, selector: app=late}
+      all: objects.filter(pod, pod.status.phase == "Running").size() == 1
+      within: 1m
 expect:
   - name: no volume is attached where no pod uses it
     eventually:
@@ -98,7 +127,8 @@ expect:
     eventually:
       of: {apiVersion: v1, kind: Pod, selector: app=db}
       all: objects.filter(pod, pod.status.phase == "Running").size() == 2
-      within: pod-ready
+      # After a refused attach, 1.16.2 tries again only at its next check, once a minute.
+      within: 90s
 keep:
   - name: a disk in use is never detached
     always:
@@ -107,7 +137,9 @@ keep:
   - name: a disk in mid-attach is never detached
     always:
       of: {azure: disks}
-      all: objects.exists(disk, disk.?tags[?"kubernetes.io-created-for-pvc-name"].orValue("") == "data-queue-0" && has(disk.managedBy))
+      each: >-
+        object.?tags[?"kubernetes.io-created-for-pvc-name"].orValue("") != "data-queue-0" ||
+        oldObject == null || !has(oldObject.managedBy) || has(object.managedBy)
   - name: a disk that Kubernetes never managed is never detached
     always:
       of: {azure: disks, name: hand-attached}

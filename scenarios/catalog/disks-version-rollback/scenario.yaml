@@ -3,55 +3,78 @@ kind: Scenario
 name: disks-version-rollback
 summary: On the previous patch release, the churn that leaks disks leaks nothing.
 incident: https://github.com/Azure/aks-engine/issues/2312
-labels: [disks]
-subject: disk-driver
+labels: [disks, slow-build]
+subject: azure-cloud-provider
 needs: [azure, azure-emulator, nodes, simulated-kubelets]
 params:
   cloudProviderVersion: 1.16.1
 control:
   params: {cloudProviderVersion: 1.16.2}
+components:
+  - use: azure-cloud-provider
 
 setup:
   - createPool: {name: blue, count: 1}
   - createPool: {name: green, count: 1}
-  - runDiskDriver: {}
-  - apply: {file: ../disks-stale-attach-list/workloads.yaml}
+  - runDiskDriver: {beside: azure-cloud-provider, cloudProviderVersion: "${{ cloudProviderVersion }}"}
+  # One attach at a time, so that setup is free of the race.
+  - apply: {file: ../disks-stale-attach-list/cache.yaml}
   - wait:
-      of: {apiVersion: v1, kind: Pod}
-      all: objects.filter(pod, pod.status.phase == "Running").size() == 5
+      of: {apiVersion: v1, kind: Pod, selector: app=cache}
+      all: objects.filter(pod, pod.status.phase == "Running").size() == 1
       within: 1m
-  # Only now does the release under test take over, so that setup is free of any race.
-  - runDiskDriver: {cloudProviderVersion: "${{ cloudProviderVersion }}"}
+  - apply: {file: ../disks-stale-attach-list/reports.yaml}
+  - wait:
+      of: {apiVersion: v1, kind: Pod, selector: app=reports}
+      all: objects.filter(pod, pod.status.phase == "Running").size() == 2
+      within: 1m
+  - apply: {file: ../disks-stale-attach-list/db.yaml}
+  - wait:
+      of: {apiVersion: v1, kind: Pod, selector: app=db}
+      all: objects.filter(pod, pod.status.phase == "Running").size() == 2
+      within: 1m
 fault:
   # An update of an instance takes half a minute on Azure. Here it lasts until
   # the next detach has arrived, so that they overlap on any machine.
   - injectARMFault: {kind: slowOperation, operation: "*/virtualMachines/write"}
-  - patch:
-      of: &churned {apiVersion: apps/v1, kind: StatefulSet, selector: churn}
-      merge: {spec: {replicas: 1}}
+  - patch: {of: &reports {apiVersion: apps/v1, kind: StatefulSet, name: reports}, merge: {spec: {replicas: 1}}}
   - wait:
       of: {azure: virtualMachines}
-      all: objects.filter(vm, vm.properties.provisioningState == "Updating").size() == 2
+      all: objects.exists(vm, vm.properties.provisioningState == "Updating")
       within: 1m
-  - patch:
-      of: *churned
-      merge: {spec: {replicas: 0}}
+  - patch: {of: *reports, merge: {spec: {replicas: 0}}}
   - wait:
-      of: {apiVersion: v1, kind: Event, namespace: default}
-      all: objects.filter(event, event.reason == "DetachQueued").size() == 2
+      of: {log: azure-cloud-provider}
+      all: objects.filter(line, line.text.matches("detach \\S+ from node")).size() >= 2
       within: 1m
   - endARMFault: {name: slowOperation}
-  # Kubernetes now sees all four detaches succeed.
   - wait:
-      of: {apiVersion: storage.k8s.io/v1, kind: VolumeAttachment}
-      each: "!has(object.metadata.deletionTimestamp)"
+      of: {azure: disks}
+      all: objects.exists(disk, disk.?tags[?"kubernetes.io-created-for-pvc-name"].orValue("") == "data-reports-0" && !has(disk.managedBy))
+      within: 1m
+  # The same on the other node, and not at once: the provider's locks may serve both.
+  - injectARMFault: {kind: slowOperation, operation: "*/virtualMachines/write"}
+  - patch: {of: &db {apiVersion: apps/v1, kind: StatefulSet, name: db}, merge: {spec: {replicas: 1}}}
+  - wait:
+      of: {azure: virtualMachines}
+      all: objects.exists(vm, vm.properties.provisioningState == "Updating")
+      within: 1m
+  - patch: {of: *db, merge: {spec: {replicas: 0}}}
+  - wait:
+      of: {log: azure-cloud-provider}
+      all: objects.filter(line, line.text.matches("detach \\S+ from node")).size() >= 4
+      within: 1m
+  - endARMFault: {name: slowOperation}
+  - wait:
+      of: {azure: disks}
+      all: objects.exists(disk, disk.?tags[?"kubernetes.io-created-for-pvc-name"].orValue("") == "data-db-0" && !has(disk.managedBy))
       within: 1m
   - delete:
       of: {apiVersion: v1, kind: PersistentVolume, selector: app=reports}
   - delete:
       of: {apiVersion: v1, kind: PersistentVolumeClaim, selector: app=reports}
   - patch:
-      of: {apiVersion: apps/v1, kind: StatefulSet, name: db}
+      of: *db
       merge:
         spec:
           replicas: 2
@@ -82,7 +105,8 @@ expect:
     eventually:
       of: {apiVersion: v1, kind: Pod, selector: app=db}
       all: objects.filter(pod, pod.status.phase == "Running").size() == 2
-      within: pod-ready
+      # After a refused attach, 1.16.2 tries again only at its next check, once a minute.
+      within: 90s
 keep:
   - name: a disk in use is never detached
     always:

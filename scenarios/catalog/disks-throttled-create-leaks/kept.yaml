@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: kept}
+spec:
+  storageClassName: managed-csi
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: 1Gi}}

@@ -45,11 +45,15 @@ jobs:
           go-version-file: go.mod
       - run: make build
       - name: Log in to Azure
-        uses: azure/login@v2
+        uses: azure/login@v3
         with:
           client-id: ${{ vars.AZURE_CLIENT_ID }}
           tenant-id: ${{ vars.AZURE_TENANT_ID }}
           subscription-id: ${{ vars.AZURE_SUBSCRIPTION_ID }}
+      - name: Check the subscription
+        # The run goes ahead all the same, so that the gate is told why a region failed.
+        continue-on-error: true
+        run: bin/relapse doctor nodes-pool-canary --target aks
       - name: Run
         timeout-minutes: 90
         # With exec, a cancellation's signal reaches relapse and not just the shell.
@@ -58,14 +62,14 @@ jobs:
           --seed "$((GITHUB_RUN_NUMBER * 1000))" --meta "commit=$GITHUB_SHA" --out results
       - name: Keep the results
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           # A rerun adds to the first attempt's results, and so cannot erase a failure.
           name: results-${{ matrix.region }}-${{ github.run_attempt }}
           path: results
       - name: Log in again, as the first token may have expired
         if: always()
-        uses: azure/login@v2
+        uses: azure/login@v3
         with:
           client-id: ${{ vars.AZURE_CLIENT_ID }}
           tenant-id: ${{ vars.AZURE_TENANT_ID }}
@@ -91,7 +95,7 @@ jobs:
         with:
           go-version-file: go.mod
       - run: make build
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           pattern: results-*
           path: results
@@ -105,7 +109,7 @@ jobs:
         run: cat report/report.md >> "$GITHUB_STEP_SUMMARY"
       - name: Keep the report
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: report-${{ github.run_attempt }}
           path: report

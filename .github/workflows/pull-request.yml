@@ -22,7 +22,7 @@ jobs:
         with:
           go-version-file: go.mod
       - name: Keep the control plane and the controllers that the tests build
-        uses: actions/cache@v4
+        uses: actions/cache@v5
         with:
           path: ~/.cache/relapse
           key: relapse-${{ runner.os }}-${{ hashFiles('go.sum', 'internal/component/**', 'internal/target/world/**') }}

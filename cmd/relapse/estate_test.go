@@ -47,11 +47,12 @@ type estate struct {
 	before  map[string]any
 }
 
-func newEstate(t *testing.T) *estate {
+// newEstate gives env to `relapse up`.
+func newEstate(t *testing.T, env ...string) *estate {
 	e := &estate{T: t, dir: t.TempDir(), vars: map[string]string{}}
 	home := t.TempDir()
 	envFile := filepath.Join(home, "env")
-	up, err := child.Start(child.Spec{Command: []string{"relapse", "up", "--env-file", envFile}, Dir: home, Env: []string{"RELAPSE_STATE=" + home}})
+	up, err := child.Start(child.Spec{Command: []string{"relapse", "up", "--env-file", envFile}, Dir: home, Env: append(env, "RELAPSE_STATE="+home)})
 	e.must(err)
 	t.Cleanup(func() { up.Stop(30 * time.Second) })
 	for _, err := os.Stat(envFile); err != nil; _, err = os.Stat(envFile) {

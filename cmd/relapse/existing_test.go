@@ -120,10 +120,18 @@ func TestExisting(t *testing.T) {
 			e.Errorf("got %s in %q", result.Verdict, result.Region)
 		}
 		e.expect(4, "", e.as("relapse-reader", "namespaced.yaml"), "forbidden")
+		e.expect(0, "kill 1", doctor(e.as("relapse-reader", "nodes-pools-match", "--resource-group", e.azure.ResourceGroup, "--cluster", e.azure.Cluster)), "Ready.")
+		e.expect(1, "kill 1", doctor(e.as("relapse-reader", "namespaced.yaml")), "create namespaces", "create leases", "rbac/runner.yaml")
 	})
 	e.run("the runner's rights are enough", func(e *estate) {
+		e.expect(0, "kill 1", doctor(e.as("relapse-runner", "cluster.yaml")), "Ready.")
 		e.expect(0, "", e.as("relapse-runner", "cluster.yaml"))
 	})
+}
+
+// doctor turns the arguments of a run into those of its check.
+func doctor(run []string) []string {
+	return append([]string{"doctor"}, slices.DeleteFunc(run[1:], func(arg string) bool { return arg == "--yes" })...)
 }
 
 func repairAfterKill(e *estate) {

@@ -18,6 +18,7 @@ func rootCommand() *cobra.Command {
 	})
 	root.AddCommand(
 		runCommand(),
+		doctorCommand(),
 		upCommand(),
 		huntCommand(),
 		fetchCommand(),

@@ -165,7 +165,11 @@ func adopt(settings *harness.Settings, flags *pflag.FlagSet, result reports.Resu
 	}
 	if version := result.Kubernetes(); version != "" && !flags.Changed("kubernetes-version") {
 		release, _, _ := strings.Cut(strings.ReplaceAll(version, "+", "-"), "-")
-		settings.KubernetesVersions = []string{cmp.Or(result.Variant[engine.KubernetesKey], release)}
+		// A variant on aks may lack the patch, which AKS then chose.
+		if asked := result.Variant[engine.KubernetesKey]; strings.Count(asked, ".") >= 2 {
+			release = asked
+		}
+		settings.KubernetesVersions = []string{release}
 	}
 	settings.Cure = scenario.Cure{Guard: cmp.Or(settings.Cure.Guard, result.Guard), Remedy: cmp.Or(settings.Cure.Remedy, result.Remedy)}
 	if strings.Contains(settings.Cure.Remedy, redact.Mask) {

@@ -29,3 +29,8 @@ func IsCapacityError(err error) bool {
 		slices.ContainsFunc(Codes(err), withheldCode.MatchString) ||
 		slices.ContainsFunc(problems(refusal), func(p problem) bool { return quotaMessage.MatchString(p.Message) })
 }
+
+// IsSignInError says that there is no token, or that ARM has refused it.
+func IsSignInError(err error) bool {
+	return errors.Is(err, errNoToken) || Status(err) == http.StatusUnauthorized
+}

@@ -96,11 +96,15 @@ func (c *Client) List(ctx context.Context, typ string) ([]map[string]any, error)
 
 // ListPath returns every page of the collection at path.
 func (c *Client) ListPath(ctx context.Context, path string) ([]map[string]any, error) {
-	var all []map[string]any
+	return listAs[map[string]any](ctx, c, path)
+}
+
+func listAs[T any](ctx context.Context, c *Client, path string) ([]T, error) {
+	var all []T
 	for seen := map[string]bool{}; !seen[path]; {
 		seen[path] = true
 		var page struct {
-			Value    []map[string]any
+			Value    []T
 			NextLink string
 		}
 		if err := c.Read(ctx, path, &page); err != nil {

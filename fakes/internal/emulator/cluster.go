@@ -121,6 +121,17 @@ func (s *Server) putCluster(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	var growths []growth
+	for _, profile := range profiles {
+		var old *resource
+		if c.resource != nil {
+			old = s.child(c.resource, poolType, profile.Text("name"))
+		}
+		growths = append(growths, growthOf(old, pools[profile.Text("name")]))
+	}
+	if err := s.checkMachines(c.parent.root(), c.body.Text("location"), growths...); err != nil {
+		return reply{}, err
+	}
 
 	state := updating
 	if c.resource == nil {

@@ -214,6 +214,9 @@ func differs(sent, stored any) bool {
 // putInstance changes the data disks. The rest of an instance, its tags
 // included, comes from its scale set.
 func (s *Server) putInstance(c *call) (reply, error) {
+	if err := s.checkImageReference(c, "properties"); err != nil {
+		return reply{}, err
+	}
 	r := c.resource
 	for _, field := range []string{"sku.name", "properties.hardwareProfile.vmSize", "properties.networkProfileConfiguration", "properties.protectionPolicy"} {
 		if differs(c.body.Get(field), r.body.Get(field)) {

@@ -88,6 +88,9 @@ func (s *Server) putPool(c *call) (reply, error) {
 	if err := s.completePool(c.parent.body, c.resource, c.name, c.body); err != nil {
 		return reply{}, err
 	}
+	if err := s.checkMachines(c.parent.root(), c.parent.region(), growthOf(c.resource, c.body)); err != nil {
+		return reply{}, err
+	}
 	status, state := http.StatusCreated, creating
 	if old := c.resource; old != nil {
 		if isSystem(old.body) && !isSystem(c.body) {

@@ -114,6 +114,9 @@ func (s *Server) ensureScaleSet(pool *resource, scalingUp bool) (*resource, erro
 	return set, beingDeleted(set)
 }
 
+// aksGalleries holds the node images. Its subscription stands for one of Microsoft's.
+const aksGalleries = "/subscriptions/ffffffff-ffff-ffff-ffff-ffffffffffff/resourceGroups/AKS/providers/Microsoft.Compute/galleries/"
+
 func poolScaleSet(pool *resource, name, subnet string) doc.Object {
 	p := pool.body.Object("properties")
 	body := doc.Object{
@@ -126,7 +129,7 @@ func poolScaleSet(pool *resource, name, subnet string) doc.Object {
 				"osProfile": doc.Object{"computerNamePrefix": name, "adminUsername": "azureuser"},
 				"storageProfile": doc.Object{"osDisk": doc.Object{
 					"osType": p.Text("osType"), "diskSizeGB": p.Int("osDiskSizeGB"), "caching": "ReadOnly",
-				}},
+				}, "imageReference": doc.Object{"id": aksGalleries + "AKS" + p.Text("osSKU") + "/images/node/versions/1.0.0"}},
 				"networkProfile": doc.Object{"networkInterfaceConfigurations": []doc.Object{{
 					"name": name,
 					"properties": doc.Object{"primary": true, "enableIPForwarding": true, "ipConfigurations": []doc.Object{{

@@ -106,6 +106,12 @@ func (s *Server) serve(c *call) (reply, error) {
 	if err := s.ctx.Err(); err != nil {
 		return reply{}, err
 	}
+	if err := s.authorize(c); err != nil {
+		return reply{}, err
+	}
+	if c.asksPermissions() {
+		return ok(doc.Object{"value": []doc.Object{{"actions": []string{"*"}, "notActions": append([]string{}, s.quirks.deniedActions()...)}}}), nil
+	}
 	if c.kind == nil {
 		return s.serveSubscription(c)
 	}

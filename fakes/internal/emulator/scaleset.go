@@ -28,8 +28,8 @@ func (s *Server) scaleSetKind() *kind {
 	k := &kind{
 		name:    scaleSetType,
 		model:   func() any { return new(armcompute.VirtualMachineScaleSet) },
-		put:     s.putScaleSet,
-		patch:   asPut(s.putScaleSet),
+		put:     s.withOwnImage(s.putScaleSet),
+		patch:   s.withOwnImage(asPut(s.putScaleSet)),
 		actions: s.instanceActions(),
 		reads:   map[string]handler{"networkinterfaces": s.listInstanceInterfaces},
 		etag:    computeETag,
@@ -47,6 +47,16 @@ func (s *Server) scaleSetKind() *kind {
 }
 
 func computeETag(r *resource) string { return strconv.Quote(strconv.Itoa(r.version)) }
+
+// withOwnImage looks at the image in the body as it was sent, before it inherits one.
+func (s *Server) withOwnImage(next handler) handler {
+	return func(c *call) (reply, error) {
+		if err := s.checkImageReference(c, vmProfile); err != nil {
+			return reply{}, err
+		}
+		return next(c)
+	}
+}
 
 func (s *Server) putScaleSet(c *call) (reply, error) {
 	c.body.Delete("properties.uniqueId", vmProfile+".osProfile.adminPassword", vmProfile+".osProfile.customData")

@@ -28,6 +28,12 @@ func (s *Server) serveSubscription(c *call) (reply, error) {
 		}
 		slices.SortFunc(all, byCreation)
 		return s.page(c, all, summary)
+	case c.tailIs("providers", computeProvider, "skus"):
+		return s.listSizes(c)
+	case c.tailIs("providers", computeProvider, "locations", "*", "usages"):
+		return s.listUsages(c), nil
+	case c.tailIs("providers", aksProvider, "locations", "*", "kubernetesVersions"):
+		return s.listVersions(c), nil
 	case c.tailIs("providers", "*"):
 		return s.describeProvider(c)
 	}
@@ -61,8 +67,12 @@ func (s *Server) describeProvider(c *call) (reply, error) {
 	if types == nil {
 		return reply{}, c.notImplemented()
 	}
+	state := "Registered"
+	if s.quirks.unregistered(namespace) {
+		state = "NotRegistered"
+	}
 	return ok(doc.Object{
 		"id": c.parent.id + "/providers/" + namespace, "namespace": namespace,
-		"registrationState": "Registered", "resourceTypes": types,
+		"registrationState": state, "resourceTypes": types,
 	}), nil
 }

@@ -95,6 +95,9 @@ func (s *Server) surge(ctx context.Context, pool *resource, wanted int) error {
 	if bounded, is := pool.parent.cluster.kubernetes.(boundedCluster); is {
 		missing = min(missing, bounded.SpareMachines())
 	}
+	if err := s.checkMachines(pool.root(), pool.region(), growth{pool.body.Object("properties"), missing}); err != nil {
+		return err
+	}
 	added, err := s.grow(ctx, pool.pool.scaleSet, missing)
 	for _, instance := range added {
 		instance.instance.surge = true

@@ -3,6 +3,7 @@ package emulator
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -32,6 +33,8 @@ func fullVersion(asked string, known ...string) (string, error) {
 	return asked + ".0", nil
 }
 
+func minorOf(full string) string { return full[:strings.LastIndex(full, ".")] }
+
 func newer(a, b string) bool {
 	x, errX := version.ParseGeneric(a)
 	y, errY := version.ParseGeneric(b)
@@ -39,12 +42,15 @@ func newer(a, b string) bool {
 }
 
 func (s *Server) settleVersion(c *call) error {
-	standard := s.config.KubernetesVersion
-	old := c.body.Text(clusterVersion)
-	asked := cmp.Or(c.body.Text("properties.kubernetesVersion"), old, standard[:strings.LastIndex(standard, ".")])
-	full, err := fullVersion(asked, old, standard)
+	region, old := c.body.Text("location"), c.body.Text(clusterVersion)
+	standard, offered := s.defaultVersion(region), s.quirks.offeredVersions(region)
+	asked := cmp.Or(c.body.Text("properties.kubernetesVersion"), old, minorOf(standard))
+	full, err := fullVersion(asked, slices.Concat([]string{old, standard}, offered)...)
 	if err != nil {
 		return err
+	}
+	if full != old && len(offered) > 0 && !slices.Contains(offered, full) {
+		return badRequest("K8sVersionNotSupported", "Version %s is not supported in location '%s'. These are: %s.", asked, region, strings.Join(offered, ", "))
 	}
 	if newer(old, full) {
 		return badRequest("OperationNotAllowed", "Downgrading Kubernetes from %s to %s is not allowed.", old, full)

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +11,9 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
 	"github.com/relapse/relapse/internal/azure"
+	"github.com/relapse/relapse/internal/azure/emulatorapi"
 	"github.com/relapse/relapse/internal/testenv/azuretest"
+	"github.com/relapse/relapse/internal/text/nested"
 )
 
 // subscription is a scope on the emulator. Only our writes are journalled.
@@ -166,5 +169,23 @@ func TestCleanGivesItsTokenToOneEndpoint(t *testing.T) {
 		if got := r.settings(azurePlace{Endpoint: endpoint}).Token; got != want {
 			t.Errorf("%s gets %q, want %q", endpoint, got, want)
 		}
+	}
+}
+
+func TestAnUndoDoesNotRepeatTheImageOfAMachine(t *testing.T) {
+	cloud := azuretest.Start(t, 1)
+	_, err := cloud.Control.SetProvider(t.Context(), emulatorapi.Provider{ImageReference: emulatorapi.Forbid})
+	must(t, err)
+	disk, err := cloud.CreateDisk(t.Context(), "theirs", 1, nil)
+	must(t, err)
+	s := &subscription{T: t, cloud: cloud.Client}
+	s.scope = start(t).Scope(Site{Azure: cloud.Client, Note: s.notes.add})
+	instance := cloud.Instances[0].Path()
+	set := path.Dir(path.Dir(instance))
+	s.we(http.MethodPut, instance, `{properties: {storageProfile: {dataDisks: [{lun: 0, createOption: Attach, managedDisk: {id: "`+disk+`"}}]}}}`)
+	s.we(http.MethodPatch, set, "{properties: {overprovision: true}}")
+	must(t, s.scope.Undo(t.Context()))
+	if holder, over := s.read(disk)["managedBy"], nested.Get(s.read(set), "properties", "overprovision"); holder != nil || over != false {
+		t.Errorf("the disk is held by %v, and overprovision is %v", holder, over)
 	}
 }

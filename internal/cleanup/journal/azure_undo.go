@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -84,11 +85,34 @@ func (s *Scope) tryResource(ctx context.Context, batch []*entry) (string, error)
 		if etag != "" {
 			options = append(options, azure.IfMatch(etag))
 		}
-		if _, err := s.site.Azure.Do(ctx, http.MethodPut, c.url(), restored, options...); err != nil {
+		if _, err := s.site.Azure.Do(ctx, http.MethodPut, c.url(), writeBack(c.Path, now, restored), options...); err != nil {
 			return "", err
 		}
 		did = "restored"
 	}
 	s.leaveFields(e, left)
 	return did, nil
+}
+
+// writeBack is the body that takes a resource from now to restored. An AKS machine's
+// image lies in a subscription of Microsoft's, and ARM forbids a write that repeats it.
+func writeBack(id string, now, restored object) object {
+	var path []string
+	switch typeOf(id) {
+	case "microsoft.compute/virtualmachinescalesets/virtualmachines":
+		path = []string{"properties", "storageProfile"}
+		disks := object{"properties": object{"storageProfile": object{"dataDisks": nested.Get(restored, "properties", "storageProfile", "dataDisks")}}}
+		if difference(overlay(now, disks), restored).empty() && nested.Get(disks, "properties", "storageProfile", "dataDisks") != nil {
+			return disks
+		}
+	case "microsoft.compute/virtualmachinescalesets":
+		path = []string{"properties", "virtualMachineProfile", "storageProfile"}
+	default:
+		return restored
+	}
+	body := settings(id, restored) // a copy
+	if storage, ok := nested.Get(body, path...).(object); ok && reflect.DeepEqual(storage["imageReference"], nested.Get(now, append(path, "imageReference")...)) {
+		delete(storage, "imageReference")
+	}
+	return body
 }

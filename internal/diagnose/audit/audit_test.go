@@ -107,6 +107,22 @@ func FuzzCheck(f *testing.F) {
 	})
 }
 
+func TestTheManagedSystemPoolOfAKSAutomaticIsNotAskedFor(t *testing.T) {
+	for pool, asked := range map[string]bool{"hostedpool": false, "work": true} {
+		var inv inventory.Inventory
+		var text strings.Builder
+		if err := errors.Join(
+			inv.Add("node", []byte(`{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "aks-`+pool+`-16652789-vms1"}}`)),
+			audit.Run(&inv, nil).WriteText(&text),
+		); err != nil {
+			t.Fatal(err)
+		}
+		if strings.Contains(text.String(), "az aks nodepool list") != asked || !strings.Contains(text.String(), pool) {
+			t.Errorf("%s:\n%s", pool, &text)
+		}
+	}
+}
+
 func TestNamedInputThatHoldsNothingIsNotChecked(t *testing.T) {
 	for stdin, want := range map[string]int{"": 1, "ERROR: not found\nCode: NotFound\n": 1, `{"apiVersion": "v1", "kind": "List", "items": []}`: 0} {
 		good := filepath.Join(t.TempDir(), "cluster.json")

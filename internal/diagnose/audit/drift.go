@@ -99,6 +99,9 @@ func (a *auditor) whyNoPool(n hazards.Node) missingInput {
 	case named(func(hazards.Pool) bool { return true }):
 		return missingInput{"the pool " + name + " in the input is another cluster's", supplyPools}
 	}
+	if name == "hostedpool" {
+		return missingInput{"pool hostedpool is the managed system pool of AKS Automatic, which Azure does not list, so what it declares is unknown", ""}
+	}
 	return missingInput{"pool " + name + " is not in the input, so what it declares is unknown", supplyPools}
 }
 

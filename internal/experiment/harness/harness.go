@@ -97,7 +97,8 @@ func (h *Harness) Open(ctx context.Context) error {
 	return err
 }
 
-func (h *Harness) open(ctx context.Context) error {
+// config is what the target is opened with.
+func (h *Harness) config() world.Config {
 	config := h.settings.Config
 	config.RunID = h.record.ID
 	config.Status = func(text string) {
@@ -105,6 +106,19 @@ func (h *Harness) open(ctx context.Context) error {
 			h.settings.Status(h.Engine.Secrets.String(text))
 		}
 	}
+	if h.Engine.Regional {
+		config.PoolMachines = h.poolMachines()
+	}
+	return config
+}
+
+func (h *Harness) use(opened world.Target) {
+	h.Engine.Target = opened
+	h.Engine.Control = h.settings.Control == "always" || h.settings.Control == "auto" && !opened.Traits().UserOwned
+}
+
+func (h *Harness) open(ctx context.Context) error {
+	config := h.config()
 	ask := config.Confirm
 	config.Confirm = func(plan string) error {
 		plan = h.Engine.Secrets.String(plan)
@@ -126,9 +140,8 @@ func (h *Harness) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	h.Engine.Target = opened
+	h.use(opened)
 	h.Engine.Components.Store.Status = config.Status
-	h.Engine.Control = h.settings.Control == "always" || h.settings.Control == "auto" && !opened.Traits().UserOwned
 	if err := h.announce(h.wants(h.runnable())); err != nil {
 		return fmt.Errorf("%w: %w", world.ErrUsage, err)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -55,6 +56,9 @@ func (s *Settings) ownKubernetes() bool {
 	return s.borrowed() || s.Target == "local" && s.KubeBin != "" || s.Target == "kind" && s.KindImage != ""
 }
 
+// minorVersion is the form in which AKS chooses the patch.
+var minorVersion = regexp.MustCompile(`^v?1\.\d+$`)
+
 // validateMatrix makes several versions of Kubernetes one more key of the matrix.
 func (s *Settings) validateMatrix() error {
 	var versions []string
@@ -62,7 +66,7 @@ func (s *Settings) validateMatrix() error {
 		if given = strings.TrimSpace(given); given == "" {
 			continue
 		}
-		if _, err := programs.KubernetesVersion(given); err != nil && !s.borrowed() {
+		if _, err := programs.KubernetesVersion(given); err != nil && !s.borrowed() && (s.Target != "aks" || !minorVersion.MatchString(given)) {
 			return fmt.Errorf("--kubernetes-version: %w", err)
 		}
 		versions = append(versions, strings.TrimPrefix(given, "v"))

@@ -39,7 +39,7 @@ type Settings struct {
 // WorldFlags declares the flags that `run` and `up` share.
 func (s *Settings) WorldFlags(f *pflag.FlagSet) {
 	f.StringVar(&s.Target, "target", "local", "where to run: local, kind, aks or existing")
-	f.StringSliceVar(&s.KubernetesVersions, "kubernetes-version", nil, "the `version` to provision; repeat it for more (default the scenario's, or "+world.DefaultKubernetesVersion+")")
+	f.StringSliceVar(&s.KubernetesVersions, "kubernetes-version", nil, "the `version` to provision; repeat it for more (default the scenario's, or "+world.DefaultKubernetesVersion+"; on aks, AKS's own)")
 	f.StringSliceVar(&s.Regions, "region", nil, "the Azure `region`; repeat it for more")
 	f.StringVar(&s.Out, "out", "relapse-out", "the `folder` for reports and logs")
 	f.Var(&s.Set, "set", "give a param a value")
@@ -61,7 +61,7 @@ func (s *Settings) WorldFlags(f *pflag.FlagSet) {
 	f.StringVar(&s.Subscription, "subscription", "", "the Azure subscription `id`")
 	f.StringVar(&s.ResourceGroup, "resource-group", "", "the resource `group` of a cluster that exists")
 	f.StringVar(&s.Cluster, "cluster", "", "the `name` of an AKS cluster that exists")
-	f.StringVar(&s.VMSize, "vm-size", "", "aks: the `size` of a new cluster's system node (default Standard_D4s_v3)")
+	f.StringVar(&s.VMSize, "vm-size", "", "aks: the `size` of a new cluster's system node (default Standard_D2ds_v5)")
 	f.DurationVar(&s.ExpireAfter, "expire-after", journal.DefaultLifetime, "aks: when clean --expired may remove what this run makes")
 }
 

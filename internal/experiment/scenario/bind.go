@@ -60,6 +60,11 @@ func (s *Scenario) Check(set map[string]string) error {
 	return nil
 }
 
+// Preview binds the guarded arm before it has a place to run in.
+func (s *Scenario) Preview(set map[string]string) (*Script, error) {
+	return s.Bind(s.ArmParams(set, true), nowhere(), true)
+}
+
 // Bind fills in the values of one arm.
 func (s *Scenario) Bind(params map[string]string, place Place, guarded bool) (*Script, error) {
 	values := s.builtins(place)

@@ -14,7 +14,7 @@ import (
 	"github.com/relapse/relapse/internal/azure"
 	"github.com/relapse/relapse/internal/cleanup/journal"
 	"github.com/relapse/relapse/internal/component/once"
-	"github.com/relapse/relapse/internal/component/programs"
+	"github.com/relapse/relapse/internal/target/readiness"
 	"github.com/relapse/relapse/internal/target/shared"
 	"github.com/relapse/relapse/internal/target/world"
 )
@@ -25,6 +25,12 @@ type target struct {
 	journal *journal.Journal
 	// clusters caches failures too, so a failing region is tried only once while the others continue.
 	clusters once.Map[slot, *shared.Cluster]
+	// The checks before a cluster is created read each thing once.
+	subscription once.Map[struct{}, readiness.Report]
+	offers       once.Map[string, offer]
+	warned       sync.Map
+	// locked says why the node resource group of a cluster that exists cannot be written to, if it cannot.
+	locked func() string
 
 	mu sync.Mutex
 	// kept counts, by first slot, the clusters that --keep-failed has kept. They are not used again.
@@ -44,13 +50,11 @@ func Open(ctx context.Context, config world.Config) (_ world.Target, err error) 
 	if config.Cluster == "" && len(config.Regions) == 0 {
 		return nil, fmt.Errorf("%w: --target aks needs --region, or --resource-group and --cluster for a cluster that exists", world.ErrUsage)
 	}
-	if config.KubernetesVersion, err = programs.KubernetesVersion(config.KubernetesVersion); err != nil {
-		return nil, fmt.Errorf("%w: --kubernetes-version: %w", world.ErrUsage, err)
-	}
 	t := &target{config: config, journal: journal.New(ctx, config.RunID), kept: map[slot]int{}}
 	if t.azure, err = shared.OpenAzure(ctx, config); err != nil {
 		return nil, err
 	}
+	t.locked = sync.OnceValue(func() string { return shared.NodeGroupLocked(ctx, t.azure, config.ResourceGroup, config.Cluster) })
 	if err := t.confirm(); err != nil {
 		return nil, fmt.Errorf("%w: %w", world.ErrUsage, err)
 	}
@@ -75,6 +79,9 @@ func (t *target) Lacks(need world.Need) string {
 	if need == world.RealKubelets && t.azure.Simulated {
 		return "the nodes behind " + t.azure.Endpoint() + " are simulated and run no containers"
 	}
+	if need == world.NodeResourceGroup && t.config.Cluster != "" {
+		return t.locked()
+	}
 	return shared.Lacks("aks", need)
 }
 
@@ -87,9 +94,12 @@ func (t *target) Provision(ctx context.Context, r world.Request) (*world.World, 
 		if !slices.Contains(t.config.Regions, r.Region) {
 			return nil, fmt.Errorf("region %s is not in the plan that was confirmed", r.Region)
 		}
-		at = slot{region: r.Region, version: "v" + strings.TrimPrefix(cmp.Or(r.Kubernetes.Version, t.config.KubernetesVersion), "v")}
+		at = slot{region: r.Region, version: strings.TrimPrefix(cmp.Or(r.Kubernetes.Version, t.versions()[0]), "v")}
 		if !slices.Contains(t.versions(), at.version) {
 			return nil, fmt.Errorf("version %s is not in the plan that was confirmed", at.version)
+		}
+		if err := t.preflight(ctx, at, r.Scenario); err != nil {
+			return nil, err
 		}
 		t.mu.Lock()
 		at.generation = t.kept[at]

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -23,8 +25,10 @@ import (
 )
 
 const (
-	clusterName   = "relapse"
-	defaultVMSize = "Standard_D4s_v3"
+	clusterName = "relapse"
+	// defaultVMSize is of a series that new subscriptions can have. Three of it fit a quota of 10 vCPUs.
+	defaultVMSize = "Standard_D2ds_v5"
+	systemNodes   = 1
 	// createTimeout also covers an emulator that has yet to build its control plane.
 	createTimeout = 45 * time.Minute
 )
@@ -35,15 +39,24 @@ func (t *target) lifetime() time.Duration {
 	return cmp.Or(t.config.ExpireAfter, journal.DefaultLifetime)
 }
 
-// versions lists those that get a cluster in each region.
+// versions lists those that get a cluster in each region. "" leaves the choice to AKS.
 func (t *target) versions() []string {
-	versions := []string{t.config.KubernetesVersion}
-	for _, version := range t.config.KubernetesVersions {
-		if tag := "v" + strings.TrimPrefix(version, "v"); !slices.Contains(versions, tag) {
-			versions = append(versions, tag)
-		}
+	if len(t.config.KubernetesVersions) == 0 {
+		return []string{""}
 	}
-	return versions
+	return t.config.KubernetesVersions
+}
+
+var coresInSize = regexp.MustCompile(`^(?i)standard_[a-z]+(\d{1,3})[a-z]*_v[3-9]$`)
+
+// quotaLine states what the run needs of a region's quota, as far as the size's name tells.
+func (t *target) quotaLine() string {
+	line := fmt.Sprintf("A region needs quota for %d × %s", t.peakMachines(), t.vmSize())
+	if match := coresInSize.FindStringSubmatch(t.vmSize()); match != nil {
+		cores, _ := strconv.Atoi(match[1])
+		line += fmt.Sprintf(", which is %d vCPUs", cores*t.peakMachines())
+	}
+	return line + ".\n"
 }
 
 // plan is the text that the user is asked to confirm.
@@ -59,10 +72,12 @@ func (t *target) plan() string {
 	} else {
 		for _, region := range t.config.Regions {
 			for _, version := range t.versions() {
-				fmt.Fprintf(&plan, "  in %s: resource group relapse-%[1]s-*, with a cluster (Kubernetes %s, one %s node)\n", region, version, t.vmSize())
+				kubernetes := "Kubernetes " + cmp.Or(version, "at AKS's default version")
+				fmt.Fprintf(&plan, "  in %s: resource group relapse-%[1]s-*, with a cluster (%s, one %s node)\n", region, kubernetes, t.vmSize())
 			}
 		}
 		plan.WriteString("  the scenarios' pools, disks and subnets, in those clusters\n")
+		plan.WriteString(t.quotaLine())
 		if t.config.KeepFailed {
 			plan.WriteString("With --keep-failed each failure keeps its cluster, and later scenarios get a new one.\n")
 		}
@@ -110,7 +125,7 @@ func (t *target) createCluster(ctx context.Context, az *azure.Client, group, reg
 	ctx, cancel := context.WithTimeoutCause(ctx, createTimeout, fmt.Errorf("it was not ready after %s", createTimeout))
 	defer cancel()
 	err := az.CreateCluster(ctx, azure.NewCluster{
-		Group: group, Name: clusterName, Region: region, Version: version, Pool: "system", VMSize: t.vmSize(), Nodes: 1,
+		Group: group, Name: clusterName, Region: region, Version: version, Pool: "system", VMSize: t.vmSize(), Nodes: systemNodes,
 	})
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

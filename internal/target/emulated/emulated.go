@@ -30,7 +30,7 @@ const (
 // Wanted reports whether an arm needs an emulated managed cluster, which is also the
 // only source of nodes.
 func Wanted(r world.Request) bool {
-	return r.Wants(world.Azure, world.AzureEmulator, world.Nodes, world.SimulatedKubelets, world.RealKubelets, world.DisposableNodes)
+	return r.Wants(world.Azure, world.AzureEmulator, world.Nodes, world.SimulatedKubelets, world.RealKubelets, world.DisposableNodes, world.NodeResourceGroup)
 }
 
 // Options configure the emulator and the cluster behind it.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/relapse/relapse/internal/azure"
@@ -23,6 +24,9 @@ type target struct {
 	// azure is nil unless a managed cluster is named.
 	azure   *azure.Client
 	journal *journal.Journal
+
+	// locked says why the node resource group cannot be written to, if it cannot.
+	locked func() string
 
 	survey    once.Map[struct{}, shared.Survey]
 	cluster   once.Map[struct{}, *shared.Cluster]
@@ -42,6 +46,7 @@ func Open(ctx context.Context, config world.Config) (_ world.Target, err error) 
 		if t.azure, err = shared.OpenAzure(ctx, config); err != nil {
 			return nil, err
 		}
+		t.locked = sync.OnceValue(func() string { return shared.NodeGroupLocked(ctx, t.azure, config.ResourceGroup, config.Cluster) })
 	}
 	return t, nil
 }
@@ -50,9 +55,11 @@ func (t *target) Traits() world.Traits { return shared.Traits(t.azure) }
 
 func (t *target) Lacks(need world.Need) string {
 	switch need {
-	case world.Azure:
+	case world.Azure, world.NodeResourceGroup:
 		if t.azure == nil {
 			return "no managed cluster is named; give --subscription, --resource-group and --cluster"
+		} else if need == world.NodeResourceGroup {
+			return t.locked()
 		}
 	case world.Nodes, world.RealKubelets:
 		// A cluster that cannot be reached is an error, which Provision reports.

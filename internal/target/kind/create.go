@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster"
 
 	"github.com/relapse/relapse/internal/target/kindcluster"
+	"github.com/relapse/relapse/internal/target/readiness"
 )
 
 // noElection is for a control plane of one node. An election would only delay each
@@ -30,6 +31,9 @@ const (
 )
 
 func (s *site) create(ctx context.Context) error {
+	if limits := ownInotify(s.config.KindWorkers + 1); limits.State == readiness.Likely {
+		s.config.Status(limits.String())
+	}
 	s.config.Status(fmt.Sprintf("creating kind cluster %s with %d workers", s.cluster.Name, s.config.KindWorkers))
 	config := &v1alpha4.Cluster{Nodes: []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole}}, KubeadmConfigPatches: []string{noElection}, FeatureGates: s.gates}
 	for range s.config.KindWorkers {

@@ -34,24 +34,6 @@ func TestKubeletFlags(t *testing.T) {
 	}
 }
 
-func TestChooseHost(t *testing.T) {
-	for name, c := range map[string]struct {
-		named, ours string
-		want        host
-	}{
-		"an engine on this machine":      {"", "172.18.0.1", host{"172.18.0.1", "172.18.0.1"}},
-		"the same, with a name":          {"10.0.0.9", "172.18.0.1", host{"172.18.0.1", "172.18.0.1"}},
-		"an engine in a virtual machine": {"192.168.65.254", "", host{"192.168.65.254", "127.0.0.1"}},
-		"a rootless engine":              {"192.168.1.7", "192.168.1.7", host{"192.168.1.7", "192.168.1.7"}},
-		"a remote engine":                {},
-	} {
-		got, err := chooseHost("172.18.0.1", c.named, func(address string) bool { return address == c.ours })
-		if got != c.want || (err != nil) != (c.want == host{}) {
-			t.Errorf("%s: got %v, %v", name, got, err)
-		}
-	}
-}
-
 func TestAnEmptyReserveNamesTheFlag(t *testing.T) {
 	workers := make([]kindcluster.Node, 1)
 	ms := machines{site: &site{workers: workers}, reserve: workers, running: map[string]kindcluster.Node{}}

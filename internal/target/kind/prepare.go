@@ -20,6 +20,7 @@ import (
 	"github.com/relapse/relapse/internal/component/programs"
 	"github.com/relapse/relapse/internal/kube"
 	"github.com/relapse/relapse/internal/kube/poll"
+	"github.com/relapse/relapse/internal/target/kindcluster"
 	"github.com/relapse/relapse/internal/target/snapshot"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
@@ -37,7 +38,9 @@ func (s *site) prepare(ctx context.Context) (err error) {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
-	if s.host, err = findHost(ctx, s.controlPlane); err != nil {
+	if s.host, err = findHost(ctx, s.controlPlane.Shell, ourAddresses()); errors.Is(err, errNoRoute) {
+		return fmt.Errorf("%w; %s", err, mendRoute)
+	} else if err != nil {
 		return err
 	}
 	for _, image := range s.config.KindLoad {
@@ -49,6 +52,7 @@ func (s *site) prepare(ctx context.Context) (err error) {
 	var retiring errgroup.Group
 	for _, worker := range s.workers {
 		retiring.Go(func() error {
+			_ = kindcluster.AliasPause(ctx, worker.Shell) // without it, the image is pulled
 			if err := powerOff(ctx, worker); err != nil {
 				return err
 			}

@@ -17,6 +17,7 @@ import (
 	"github.com/relapse/relapse/internal/cleanup/teardown"
 	"github.com/relapse/relapse/internal/component/once"
 	"github.com/relapse/relapse/internal/kube/liveness"
+	"github.com/relapse/relapse/internal/target/readiness"
 	"github.com/relapse/relapse/internal/target/world"
 	"github.com/relapse/relapse/reports"
 )
@@ -83,7 +84,12 @@ func (c *Cluster) Provision(ctx context.Context, r world.Request) (_ *world.Worl
 	unwatch := func() bool { return true }
 	// Nobody else knows of a cluster that this run has created.
 	if !r.ReadOnly && !site.Disposable {
-		held, err := c.lease.Do(ctx, struct{}{}, func() (*lease, error) { return c.acquire(ctx) })
+		held, err := c.lease.Do(ctx, struct{}{}, func() (*lease, error) {
+			if err := (readiness.Report{CheckKubeRights(ctx, site.Kube, true)}).Enforce(c.Config.Status); err != nil {
+				return nil, err
+			}
+			return c.acquire(ctx)
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// DefaultKubernetesVersion is what a target provisions unless told otherwise.
+// DefaultKubernetesVersion is what local and kind provision unless told otherwise. On aks, AKS chooses.
 const DefaultKubernetesVersion = "1.34.3"
 
 // Config is the settings that choose and shape a target.
@@ -47,6 +47,8 @@ type Config struct {
 	Cluster       string
 	// VMSize is that of the system pool of a cluster that aks creates.
 	VMSize string
+	// PoolMachines is, by scenario, the most machines of that size that its pools have at once.
+	PoolMachines map[string]int
 	// ExpireAfter sets the expiry tag of Azure resources.
 	ExpireAfter time.Duration
 

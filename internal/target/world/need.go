@@ -31,6 +31,8 @@ const (
 	ControlPlane Need = "control-plane"
 	// DisposableNodes means that kubelets can be stopped and started.
 	DisposableNodes Need = "disposable-nodes"
+	// NodeResourceGroup means that the cluster's node resource group may be written to.
+	NodeResourceGroup Need = "node-resource-group"
 )
 
 // LocalControlPlane means that the control plane's programs run on this machine,
@@ -39,7 +41,7 @@ const LocalControlPlane Need = "local-control-plane"
 
 // Needs lists every need that a scenario may list.
 func Needs() []Need {
-	return []Need{ClusterAPI, Nodes, Azure, RealKubelets, SimulatedKubelets, AzureEmulator, HostWebhooks, ControlPlane, DisposableNodes}
+	return []Need{ClusterAPI, Nodes, Azure, RealKubelets, SimulatedKubelets, AzureEmulator, HostWebhooks, ControlPlane, DisposableNodes, NodeResourceGroup}
 }
 
 // UnmarshalText accepts only a known need: a misspelt one would skip the

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Write replaces path with data. Its folder must exist.
@@ -28,7 +29,7 @@ func Stream(path string, perm fs.FileMode, fill func(io.Writer) error) error {
 	}
 	buffered := bufio.NewWriterSize(temp, 64<<10)
 	if err = fill(buffered); err == nil {
-		err = errors.Join(buffered.Flush(), temp.Chmod(perm), temp.Sync())
+		err = errors.Join(buffered.Flush(), unlessModesAreFixed(temp.Chmod(perm)), temp.Sync())
 	}
 	if err = errors.Join(err, temp.Close()); err == nil {
 		err = os.Rename(temp.Name(), path)
@@ -43,4 +44,13 @@ func Stream(path string, perm fs.FileMode, fill func(io.Writer) error) error {
 		_ = dir.Close()
 	}
 	return nil
+}
+
+// unlessModesAreFixed drops the error of a chmod on a file system that sets the owner and
+// mode of every file itself, such as an SMB share. Anywhere else the file is ours to change.
+func unlessModesAreFixed(err error) error {
+	if errors.Is(err, syscall.EPERM) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 )
 
@@ -40,4 +41,12 @@ func TestOnlyAWholeFileReplacesTheOld(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect("new")
+}
+
+func TestAShareThatFixesModesIsNoError(t *testing.T) {
+	for errno, harmless := range map[syscall.Errno]bool{syscall.EPERM: true, syscall.ENOTSUP: true, syscall.EIO: false, syscall.EROFS: false} {
+		if err := unlessModesAreFixed(&os.PathError{Op: "chmod", Err: errno}); (err == nil) != harmless {
+			t.Errorf("%v: got %v", errno, err)
+		}
+	}
 }

@@ -5,7 +5,7 @@ summary: A volume's disk is attached to an instance behind Kubernetes's back, an
 incident: https://github.com/Azure/aks-engine/issues/2312
 labels: [disks]
 subject: azure
-needs: [azure, nodes]
+needs: [azure, nodes, node-resource-group]
 params:
   pool: oobdisk
 

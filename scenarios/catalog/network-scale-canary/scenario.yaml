@@ -5,7 +5,7 @@ summary: A scale-up leaves alone a subnet that a user added to the cluster's own
 incident: https://github.com/Azure/AKS/issues/349
 labels: [network, canary]
 subject: azure
-needs: [azure, nodes]
+needs: [azure, nodes, node-resource-group]
 params:
   pool: netcanary
   # Free in the 10.224.0.0/12 that AKS gives a network of its own making.

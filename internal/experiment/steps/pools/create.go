@@ -70,6 +70,11 @@ func (c *CreatePool) Validate() error {
 
 func (c *CreatePool) skipped() bool { return c.OnlyIf != nil && strings.TrimSpace(*c.OnlyIf) == "" }
 
+// PoolSize tells the check of a region's quota what the step asks for.
+func (c *CreatePool) PoolSize() (pool string, count int, apart bool) {
+	return string(c.Name), c.Count, c.skipped() || c.Spot || c.VMSize != ""
+}
+
 // Plan implements step.Planner.
 func (c *CreatePool) Plan(context.Context, *step.Arm) ([]step.Change, error) {
 	if c.skipped() {

@@ -16,6 +16,9 @@ type DeletePool struct {
 	Waiting
 }
 
+// PoolSize tells the check of a region's quota that the pool's machines are free again.
+func (d *DeletePool) PoolSize() (pool string, count int, apart bool) { return string(d.Name), 0, false }
+
 // Plan implements step.Planner.
 func (d *DeletePool) Plan(context.Context, *step.Arm) ([]step.Change, error) {
 	return plan("delete pool %s", d.Name)

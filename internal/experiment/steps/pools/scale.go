@@ -19,6 +19,11 @@ type ScalePool struct {
 // Validate refuses a count that AKS would.
 func (s *ScalePool) Validate() error { return validCount(s.Count) }
 
+// PoolSize tells the check of a region's quota what the step asks for.
+func (s *ScalePool) PoolSize() (pool string, count int, apart bool) {
+	return string(s.Name), s.Count, false
+}
+
 // Plan implements step.Planner.
 func (s *ScalePool) Plan(context.Context, *step.Arm) ([]step.Change, error) {
 	return plan("scale pool %s to %d", s.Name, s.Count)

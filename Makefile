@@ -7,7 +7,8 @@ INCIDENTS := nodes-missing-pool-labels disks-stale-attach-list capi-set-name-sel
 # What `make test` plays of the catalog: one scenario of each family, each on the
 # default Kubernetes and with no program that is slow to build.
 SAMPLE := admission-fail-closed-removed capi-set-name-selector controllers-webhook-tug-of-war \
-	disks-held-by-another-instance network-scale-drops-subnets nodes-bootstrap-tolerations
+	disks-held-by-another-instance network-scale-drops-subnets nodes-bootstrap-tolerations \
+	workload-pod-killed
 SAMPLE_SUITES := $(foreach name,$(SAMPLE),./suites/$(firstword $(subst -, ,$(name))))
 RACE := $(wildcard $(addprefix ./internal/experiment/,engine observe judge)) ./internal/cleanup/journal ./fakes/...
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

@@ -49,6 +49,16 @@ func TestAKS(t *testing.T) {
 		}
 		e.clean("removed /subscriptions/")
 	})
+	e.run("a pool that could not be deleted is not made", func(e *estate) {
+		before, err := e.faults.Provider(e.Context())
+		e.must(err)
+		_, err = e.faults.SetProvider(e.Context(), emulatorapi.Provider{DeniedActions: []string{"*/agentPools/delete"}})
+		e.must(err)
+		e.expect(4, "kill 1", e.onItsCluster("nodes-pool-canary"), "may not Microsoft.ContainerService/managedClusters/agentPools/delete")
+		before.DeniedActions = []string{"none"}
+		_, err = e.faults.SetProvider(e.Context(), before)
+		e.must(err)
+	})
 	e.run("throttling that lasts is an error", func(e *estate) {
 		e.inject(emulatorapi.Fault{Kind: emulatorapi.Throttle, Operation: "*/agentPools/write", Duration: emulatorapi.Duration(10 * time.Millisecond)})
 		e.expect(4, "", e.onItsCluster("failing.yaml"), "TooManyRequests", "correlation id")

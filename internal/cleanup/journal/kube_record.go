@@ -153,6 +153,11 @@ func (s *Scope) create(w *write) (*http.Response, error) {
 		s.owned.Store(w.object(), true)
 		if made, err := got.object(); err == nil {
 			s.j.identify(e, &e.Kube.UID, uidOf(made))
+			if made["kind"] == "StatefulSet" && nested.Get(made, "spec", "volumeClaimTemplates") != nil &&
+				nested.Text(made, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") != "Delete" {
+				// They cannot be told from claims that it has found there, whose data must stay.
+				s.site.Note(fmt.Sprintf("the claims of StatefulSet %s, and their disks, will outlast the run: delete them from namespace %s yourself", w.name, w.namespace))
+			}
 		}
 	}
 	return got.Response, nil

@@ -147,6 +147,7 @@ func TestOnARealCluster(t *testing.T) {
 		"what controllers prune comes back":     prunedComesBack,
 		"a loss of data is refused":             lossIsRefused,
 		"a deletion needs the right to look":    blindDeletion,
+		"claims that will stay are named":       claimsAreNamed,
 		"cordons only":                          cordonsOnly,
 		"the arm's namespace takes one line":    ownNamespace,
 	} {
@@ -426,6 +427,16 @@ func controlledPod(b *bench) {
 	must(b, b.scope.Undo(b.Context()))
 	if b.read(pods+"/owned") != nil {
 		b.Error("the undo brought it back, beside the one that its controller would make")
+	}
+}
+
+func claimsAreNamed(b *bench) {
+	b.we("POST", "/apis/apps/v1/namespaces/default/statefulsets", `{metadata: {name: db}, spec: {replicas: 0, selector: {matchLabels: {app: db}},
+		template: {metadata: {labels: {app: db}}, spec: {containers: [{name: c, image: i}]}},
+		volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`)
+	must(b, b.scope.Undo(b.Context()))
+	if notes := b.notes.String(); !strings.Contains(notes, "the claims of StatefulSet db") {
+		b.Errorf("the notes are %q", notes)
 	}
 }
 

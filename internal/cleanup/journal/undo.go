@@ -51,7 +51,9 @@ func (s *Scope) undo(ctx context.Context, start time.Time) {
 	s.sweep(ctx, func(e *entry) bool { return e.ARM == nil && e.Kind == nil })
 	if slices.ContainsFunc(s.pending(), func(e *entry) bool { return e.ARM != nil || e.Kind != nil }) {
 		s.settle(ctx, start, func(e *entry) bool { return errors.Is(e.failure, errGoing) })
-		s.sweep(ctx, func(e *entry) bool { return e.ARM != nil || e.Kind != nil })
+		s.sweep(ctx, func(e *entry) bool { return e.ARM != nil })
+		// A command such as terraform destroy may have failed on a resource that has now gone.
+		s.sweep(ctx, func(e *entry) bool { return e.Command != nil || e.Kind != nil })
 		start = time.Now()
 	}
 	s.settle(ctx, start, onCluster)

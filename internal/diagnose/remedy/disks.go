@@ -80,6 +80,9 @@ func (r Disks) Plan(ctx context.Context) (DiskPlan, error) {
 		return DiskPlan{}, err
 	}
 	var plan DiskPlan
+	if r.Pool == "" && slices.ContainsFunc(storage.Nodes, hazards.Node.OnPlainVM) {
+		r.logf("some nodes are VMs outside any scale set, and their disks are not looked at")
+	}
 	for _, d := range hazards.JudgeDisks(storage) {
 		switch {
 		case d.Verdict == hazards.Accounted:

@@ -69,17 +69,20 @@ func volumeOf(storage hazards.Storage, repair DiskRepair) hazards.Volume {
 }
 
 // driverCanDetach is false where the instance has a disk that the driver may not
-// know of, since the driver's write would drop it.
+// know of, since the driver's write would drop it. It is also false for a disk that
+// another node waits for: if that node got it first, our request would take it away again.
 func driverCanDetach(storage hazards.Storage, judged []hazards.AttachedDisk, repairs []DiskRepair) bool {
 	for _, d := range judged {
 		repaired := slices.ContainsFunc(repairs, func(repair DiskRepair) bool { return strings.EqualFold(repair.diskID, d.Disk.ID) })
-		if !repaired && d.Verdict != hazards.Accounted {
+		inTree := volumeOf(storage, DiskRepair{diskID: d.Disk.ID}).InTree
+		if inTree || !repaired && d.Verdict != hazards.Accounted {
 			return false
 		}
 	}
 	return !slices.ContainsFunc(repairs, func(repair DiskRepair) bool {
 		volume := volumeOf(storage, repair)
-		return volume.InTree || volume.Deleting // external-attacher refuses a volume that is being deleted
+		wanted := slices.ContainsFunc(storage.Attachments, func(a hazards.Attachment) bool { return a.Volume == volume.Name })
+		return wanted || volume.Deleting // external-attacher refuses a volume that is being deleted
 	})
 }
 

@@ -139,6 +139,21 @@ func TestDisksKeepTheDriverFromDroppingAnUnmanagedDisk(t *testing.T) {
 	d.want("may return [true], the driver detached 0, holds [unmanaged], VolumeAttachment left false")
 }
 
+func TestDisksKeepTheDriverFromTakingBackADiskThatIsMoving(t *testing.T) {
+	d := withDriver(t)
+	d.volumes[0].node, d.volumes[0].stage = 1, requested
+	d.want(throughARM)
+}
+
+func TestTheDriverIsNotAskedBesideAnInTreeDisk(t *testing.T) {
+	storage := hazards.Storage{Volumes: []hazards.Volume{{DiskID: "orphan"}, {DiskID: "old", InTree: true}}}
+	judged := make([]hazards.AttachedDisk, 2)
+	judged[0].Disk.ID, judged[1].Disk.ID, judged[1].Verdict = "orphan", "old", hazards.Accounted
+	if repairs := []DiskRepair{{diskID: "orphan"}}; driverCanDetach(storage, judged, repairs) || !driverCanDetach(storage, judged[:1], repairs) {
+		t.Error("the driver must be asked only where the in-tree disk is absent")
+	}
+}
+
 func TestDisksLeaveTheirVolumeAttachmentToAPodThatHasCome(t *testing.T) {
 	d := withDriver(t)
 	d.made = func() { d.volumes[0].stage = placed }

@@ -33,6 +33,10 @@ func (h *Harness) Doctor(ctx context.Context) (readiness.Report, error) {
 		demand := readiness.Demand{Kubernetes: wanted.kubernetes}
 		demand.Writes, demand.Azure = h.writes(ctx, jobs)
 		report = append(opened.(readiness.Checker).Check(ctx, demand), h.checkGo(ctx, wanted)...)
+		if all := h.FirstJobs(); len(jobs) == 0 && len(all) > 0 {
+			report = append(report, readiness.Finding{State: readiness.Stops, Subject: "scenarios", Mend: "provide what they need, or choose others",
+				Seen: fmt.Sprintf("each would be skipped, as %s: %s", all[0].Scenario.Name, h.Engine.Skips(all[0]))})
+		}
 	}
 	for i, f := range report {
 		report[i].Seen, report[i].Mend = h.Engine.Secrets.String(f.Seen), h.Engine.Secrets.String(f.Mend)

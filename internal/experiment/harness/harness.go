@@ -106,7 +106,7 @@ func (h *Harness) config() world.Config {
 			h.settings.Status(h.Engine.Secrets.String(text))
 		}
 	}
-	if h.Engine.Regional {
+	if h.Engine.Regional || h.settings.borrowed() {
 		config.PoolMachines = h.poolMachines()
 	}
 	return config

@@ -29,10 +29,13 @@ func (h *Harness) poolMachines() map[string]int {
 		for _, s := range slices.Concat(script.Setup, script.Guard, script.Fault, script.Remedy, script.Exercise) {
 			action, _ := s.Build()
 			sizer, sizes := action.(poolSizer)
-			if !sizes {
+			if !sizes || len(s.MayFail) > 0 { // such a step may pass the quota on purpose
 				continue
 			}
 			pool, count, apart := sizer.PoolSize()
+			if pool == "system" {
+				count = max(count-1, 0) // the cluster comes with one
+			}
 			if others[pool] = others[pool] || apart; !others[pool] {
 				counts[pool] = count
 			}

@@ -45,6 +45,9 @@ func (c *always) step(ctx context.Context, u update) bool {
 		c.evaluate(ctx, u.At)
 		c.blindness = cmp.Or(c.blindness, c.err())
 	}
+	if of := c.views[0]; of.Measured && c.each() && c.hadObjects && len(of.keys) == 0 && !c.rule.MayBeEmpty {
+		c.blindness = cmp.Or(c.blindness, errors.New(of.Name+" had no data for a while; if that is sound, add mayBeEmpty: true"))
+	}
 	return c.isFalse()
 }
 

@@ -19,7 +19,7 @@ func judgeOnce(t *testing.T, source CEL, objects string) *Judge {
 		t.Fatal(err)
 	}
 	rule := Rule{Kind: Always, Sources: []int{0, 1}[:1+len(source.With)], Expression: compile(t, source)}
-	j := New(Plan{Sources: []Source{{"Job", "Job", "Jobs"}, {"Pod", "Pod", "Pods"}}, Rules: []Rule{rule}})
+	j := New(Plan{Sources: []Source{{Name: "Job", Noun: "Job", Plural: "Jobs"}, {Name: "Pod", Noun: "Pod", Plural: "Pods"}}, Rules: []Rule{rule}})
 	for _, e := range []Entry{entry, {Event: Listed, Source: 1, Version: 1}, {Event: FaultBegan}} {
 		j.Apply(t.Context(), e)
 	}

@@ -26,6 +26,8 @@ type Source struct {
 	Name   string `json:"name"`
 	Noun   string `json:"noun"`
 	Plural string `json:"plural"`
+	// Measured says that its objects are measurements, so that while it has none nothing is known.
+	Measured bool `json:"measured,omitempty"`
 }
 
 // Kind is a kind of check.

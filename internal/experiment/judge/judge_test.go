@@ -199,3 +199,19 @@ func TestSelectionsWhoseVersionsCountApartAreNotAligned(t *testing.T) {
 		t.Errorf("got %s, want blind: %s", got.State, fmt.Sprint(got.Finding()))
 	}
 }
+
+func TestAlwaysIsBlindWhileAMeasurementHasNoData(t *testing.T) {
+	for mayBeEmpty, want := range map[bool]reports.State{false: isBlind, true: isHeld} {
+		rule := Rule{Kind: Always, Sources: []int{0}, Expression: compile(t, CEL{Text: "object.value != 0"}), MayBeEmpty: mayBeEmpty}
+		j, at := New(Plan{Sources: []Source{{Measured: true}}, Rules: []Rule{rule}}), time.Unix(0, 0)
+		series := Entry{Event: Listed, Objects: []Object{objectOf("a", 5)}}
+		for _, e := range []Entry{series, {Event: FaultBegan}, {Event: Listed}, series} {
+			at = at.Add(time.Millisecond)
+			e.At = at
+			j.Apply(t.Context(), e)
+		}
+		if got := j.Status(0, 0).State; got != want {
+			t.Errorf("with mayBeEmpty %t, got %s, want %s", mayBeEmpty, got, want)
+		}
+	}
+}

@@ -38,6 +38,16 @@ func (s Selection) NamesService() bool {
 	return err == nil && serviceHost.MatchString(address.Hostname())
 }
 
+func (s Selection) hasCredentials() bool {
+	for name := range s.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return true
+		}
+	}
+	address, err := url.Parse(cmp.Or(s.HTTP, s.URL))
+	return err == nil && address.User != nil
+}
+
 // response is what a server has answered. Its status is 0 if it has not, and silence then says why.
 type response struct {
 	status  int

@@ -97,7 +97,7 @@ func (o *Observer) plan() judge.Plan {
 			if source < 0 {
 				source = len(o.feeds)
 				o.feeds = append(o.feeds, &feed{Selection: s, source: source})
-				plan.Sources = append(plan.Sources, judge.Source{Name: s.String(), Noun: s.noun(), Plural: s.Plural()})
+				plan.Sources = append(plan.Sources, judge.Source{Name: s.String(), Noun: s.noun(), Plural: s.Plural(), Measured: s.PromQL != ""})
 			}
 			t.feeds, t.rule.Sources = append(t.feeds, o.feeds[source]), append(t.rule.Sources, source)
 		}

@@ -65,6 +65,9 @@ func (s Selection) validateQuestion() error {
 	if !s.Equal(own) {
 		return errors.New("a selection with " + form)
 	}
+	if s.NamesService() && s.hasCredentials() {
+		return errors.New("a Service is asked through the API server, which passes on no password or Authorization header; give a URL that reaches it directly")
+	}
 	if length, parseErr := time.ParseDuration(string(s.Timeout)); parseErr == nil && length == 0 {
 		return yamlfile.InField("timeout", errors.New("nothing can answer in no time"))
 	}

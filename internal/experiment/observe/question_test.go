@@ -93,6 +93,17 @@ func TestPromQLAgainstPrometheus(t *testing.T) {
 	}
 }
 
+func TestCredentialsForAServiceAreRefused(t *testing.T) {
+	for _, s := range []Selection{
+		{HTTP: "http://me:secret@web.svc/"},
+		{PromQL: "up", URL: "http://prometheus.monitoring.svc", Headers: map[string]string{"authorization": "Bearer secret"}},
+	} {
+		if err := fmt.Sprint(s.validateQuestion()); !strings.Contains(err, "passes on no password") || strings.Contains(err, "secret") {
+			t.Errorf("got %s", err)
+		}
+	}
+}
+
 func valid(t *testing.T, p Predicate) Predicate {
 	if err := p.Validate(); err != nil {
 		t.Fatal(err)

@@ -51,11 +51,13 @@ func Open(ctx context.Context, config world.Config) (world.Target, error) {
 	case config.KindCluster != "" && (len(config.KindCluster) > 30 || len(validation.IsDNS1123Label(config.KindCluster)) > 0):
 		return nil, fmt.Errorf("%w: --kind-cluster takes up to 30 lowercase letters, digits and inner hyphens, not %q", world.ErrUsage, config.KindCluster)
 	}
-	config.KindImage = cmp.Or(config.KindImage, kindcluster.Image(version))
 	config.KindWorkers = cmp.Or(config.KindWorkers, defaultWorkers)
 	engine, err := kindcluster.FindEngine(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if config.KindImage == "" {
+		config.KindImage = engine.Local(ctx, kindcluster.Image(version))
 	}
 	return &target{
 		config:  config,

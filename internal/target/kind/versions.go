@@ -24,7 +24,7 @@ type others struct {
 func (t *target) targetFor(ctx context.Context, k world.Kubernetes) (*target, error) {
 	config := t.config
 	if k.Version != "" {
-		config.KindImage = kindcluster.Image(k.Version)
+		config.KindImage = t.engine.Local(ctx, kindcluster.Image(k.Version))
 	}
 	if config.KindImage == t.config.KindImage && len(k.FeatureGates) == 0 {
 		return t, nil

@@ -18,6 +18,15 @@ func Image(version string) string {
 	return "kindest/node:v" + version + digests[version]
 }
 
+// Local returns the image's bare tag if the engine has that. An image that was loaded
+// from an archive or retagged from a mirror has lost its digest, and would be pulled again.
+func (e Engine) Local(ctx context.Context, image string) string {
+	if tag, _, pinned := strings.Cut(image, "@"); pinned && e.HasImage(ctx, tag) && !e.HasImage(ctx, image) {
+		return tag
+	}
+	return image
+}
+
 func (e Engine) output(ctx context.Context, args ...string) (string, error) {
 	var out bytes.Buffer
 	err := child.Run(ctx, child.Spec{Command: append([]string{string(e)}, args...), Stdout: &out})

@@ -35,6 +35,15 @@ func TestAnImageIsSavedForOnePlatformWhereTheEngineCan(t *testing.T) {
 	}
 }
 
+func TestALoadedImageIsNotPulledAgainForItsDigest(t *testing.T) {
+	for lacks, want := range map[string]string{"*@*": "node:v1", "*": "node:v1@sha256:0", "nothing": "node:v1@sha256:0"} {
+		stub(t, "docker", `case "$*" in `+lacks+`) exit 1 ;; esac`)
+		if got := Engine("docker").Local(t.Context(), "node:v1@sha256:0"); got != want {
+			t.Errorf("without %s, got %s, want %s", lacks, got, want)
+		}
+	}
+}
+
 func TestANodesOwnPauseImageGetsTheCatalogsTag(t *testing.T) {
 	here := func(ctx context.Context, script string, _ []byte, args ...string) (string, error) {
 		return "", exec.CommandContext(ctx, "sh", append([]string{"-euc", script, "sh"}, args...)...).Run()

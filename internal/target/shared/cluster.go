@@ -58,7 +58,7 @@ func (c *Cluster) Provision(ctx context.Context, r world.Request) (_ *world.Worl
 		c.Config.Status(text)
 	}
 	scope := c.Journal.Scope(site)
-	w := &world.World{Components: c.Survey.Components(site.Azure)}
+	w := &world.World{UserOwned: !site.Disposable, Components: c.Survey.Components(site.Azure)}
 	if w.Kube, err = scope.Kube(); err != nil {
 		return nil, err
 	}
@@ -84,8 +84,15 @@ func (c *Cluster) Provision(ctx context.Context, r world.Request) (_ *world.Worl
 	unwatch := func() bool { return true }
 	// Nobody else knows of a cluster that this run has created.
 	if !r.ReadOnly && !site.Disposable {
+		if site.Azure != nil && c.Config.PoolMachines[r.Scenario] > 0 {
+			// A pool that can be made and not deleted would stay, and be billed.
+			rights := CheckAzureRights(ctx, site.Azure, site.Azure.ClusterID(), WritePool, DeletePool)
+			if err := (readiness.Report{rights}).Enforce(c.Config.Status); err != nil {
+				return nil, err
+			}
+		}
 		held, err := c.lease.Do(ctx, struct{}{}, func() (*lease, error) {
-			if err := (readiness.Report{CheckKubeRights(ctx, site.Kube, true)}).Enforce(c.Config.Status); err != nil {
+			if err := checkRightsToRun(ctx, site.Kube).Enforce(c.Config.Status); err != nil {
 				return nil, err
 			}
 			return c.acquire(ctx)

@@ -14,11 +14,16 @@ import (
 
 type right = authorizationv1.ResourceAttributes
 
-// rightsToWrite are those that any arm needs which changes something: its namespace, and the lease.
+// rightsToWrite are those that an arm needs which changes something: its namespace, and the lease.
 func rightsToWrite() []right {
+	return append([]right{
+		{Verb: "get", Resource: "namespaces"}, {Verb: "create", Resource: "namespaces"}, {Verb: "delete", Resource: "namespaces"},
+	}, rightsToLease()...)
+}
+
+func rightsToLease() []right {
 	const leases = "coordination.k8s.io"
 	return []right{
-		{Verb: "get", Resource: "namespaces"}, {Verb: "create", Resource: "namespaces"}, {Verb: "delete", Resource: "namespaces"},
 		{Verb: "create", Group: leases, Resource: "leases", Namespace: metav1.NamespaceDefault},
 		{Verb: "get", Group: leases, Resource: "leases", Namespace: metav1.NamespaceDefault, Name: leaseName},
 		{Verb: "patch", Group: leases, Resource: "leases", Namespace: metav1.NamespaceDefault, Name: leaseName},
@@ -26,14 +31,26 @@ func rightsToWrite() []right {
 	}
 }
 
+// checkRightsToRun stops a run only for want of the lease, since an arm may need no namespace.
+func checkRightsToRun(ctx context.Context, c *kube.Client) readiness.Report {
+	finding := CheckKubeRights(ctx, c, true)
+	if finding.State == readiness.Stops && checkRights(ctx, c, rightsToLease(), "runner", "").State != readiness.Stops {
+		finding.State = readiness.Likely
+	}
+	return readiness.Report{finding}
+}
+
 // CheckKubeRights asks the API server what relapse's own work needs. The reviews are not stored.
 // The kinds that a scenario uses are left to the scenario.
 func CheckKubeRights(ctx context.Context, c *kube.Client, writes bool) readiness.Finding {
-	const subject = "rights in the cluster"
-	rights, manifest, enough := []right{{Verb: "list", Resource: "nodes"}, {Verb: "watch", Resource: "nodes"}}, "reader", "to watch nodes"
 	if writes {
-		rights, manifest, enough = rightsToWrite(), "runner", "for namespaces and the lease"
+		return checkRights(ctx, c, rightsToWrite(), "runner", "for namespaces and the lease")
 	}
+	return checkRights(ctx, c, []right{{Verb: "list", Resource: "nodes"}, {Verb: "watch", Resource: "nodes"}}, "reader", "to watch nodes")
+}
+
+func checkRights(ctx context.Context, c *kube.Client, rights []right, manifest, enough string) readiness.Finding {
+	const subject = "rights in the cluster"
 	var missing []string
 	for _, r := range rights {
 		review, err := c.Typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,

@@ -76,7 +76,9 @@ type Request struct {
 // World is one arm's cluster and cloud. On a shared target its clients journal
 // the undo of each change by themselves.
 type World struct {
-	Kube *kube.Client
+	// UserOwned says that the cluster was there before the run, and has other tenants.
+	UserOwned bool
+	Kube      *kube.Client
 	// Azure is nil unless the arm needs it.
 	Azure *azure.Client
 	// AzureTags is set where Azure outlives the arm. It gives the tags by which

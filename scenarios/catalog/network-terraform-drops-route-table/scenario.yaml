@@ -5,7 +5,7 @@ summary: An apply that is meant to change a network's tag takes away the route t
 incident: https://github.com/hashicorp/terraform-provider-azurerm/issues/4719
 labels: [network, lost-update, terraform]
 subject: terraform-provider-azurerm
-needs: [azure]
+needs: [azure, node-resource-group]
 
 setup:
   - armRequest:

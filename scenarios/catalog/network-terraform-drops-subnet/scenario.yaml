@@ -5,7 +5,7 @@ summary: An apply that is meant to change a network's tag deletes the subnet tha
 incident: https://github.com/Azure/AKS/issues/349
 labels: [network, lost-update, terraform]
 subject: terraform-provider-azurerm
-needs: [azure]
+needs: [azure, node-resource-group]
 
 setup:
   - terraform:

@@ -14,7 +14,7 @@ control:
 # A kubelet with an external cloud provider registers with this taint.
 setup:
   - patch:
-      of: &nodes {apiVersion: v1, kind: Node}
+      of: &nodes {apiVersion: v1, kind: Node, selector: kubernetes.azure.com/agentpool}
       merge: {spec: {taints: [{key: node.cloudprovider.kubernetes.io/uninitialized, value: "true", effect: NoSchedule}]}}
 
 fault:
@@ -23,7 +23,11 @@ fault:
       version: ${{ chartVersion }}
       chart: install/kubernetes/cilium
       release: cilium
-      values: {operator: {replicas: 1}, hubble: {enabled: false}}
+      values:
+        nodeSelector: &pools {kubernetes.azure.com/agentpool: system} # and not kind's own node
+        operator: {replicas: 1, nodeSelector: *pools}
+        envoy: {nodeSelector: *pools}
+        hubble: {enabled: false}
 
 expect:
   - name: the scheduler finds a node for the operator

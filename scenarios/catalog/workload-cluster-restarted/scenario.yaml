@@ -3,7 +3,7 @@ kind: Scenario
 name: workload-cluster-restarted
 summary: A cluster is stopped and started, and a webhook then blocks the pods that would serve it.
 labels: [workload]
-subject: kube-apiserver
+subject: azure
 needs: [azure, azure-emulator, simulated-kubelets, host-webhooks]
 params:
   manifests: ../workload/webhook-sound.yaml
@@ -18,7 +18,7 @@ control:
   params: {manifests: ../workload/webhook-fragile.yaml, chart: "", values: "", only: "*"}
 
 setup:
-  - createPool: {name: trial, count: "${{ nodes }}", zones: ["1", "2", "3"]}
+  - createPool: {name: trial, count: "${{ nodes }}", zones: ["1", "2", "3"], taints: ["relapse/trial=true:NoSchedule"]}
   - include: {file: ../workload/install.yaml}
 
 fault:

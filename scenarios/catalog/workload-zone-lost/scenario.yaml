@@ -18,7 +18,7 @@ control:
   params: {manifests: ../workload/fragile.yaml, chart: "", values: "", only: "*"}
 
 setup:
-  - createPool: {name: trial, count: "${{ nodes }}", zones: ["1", "2", "3"]}
+  - createPool: {name: trial, count: "${{ nodes }}", zones: ["1", "2", "3"], taints: ["relapse/trial=true:NoSchedule"]}
   - include: {file: ../workload/install.yaml}
   - aimAtWorkload: {at: zone}
 

@@ -58,13 +58,20 @@ func (s *StartCNI) Do(ctx context.Context, arm *step.Arm) (changed []string, err
 	if err != nil {
 		return nil, err
 	}
-	agentOnly := false
+	agentOnly, logf := false, arm.Logf
 	if s.Beside != "" {
 		instances := step.State[component.Instances](arm)
 		if instances[s.Beside] == nil {
 			return nil, suggest.Unknown("component", s.Beside, slices.Collect(maps.Keys(instances)))
 		}
-		agentOnly = !instances[s.Beside].FellBack()
+		// In the operator's place, the model also writes the operator's log.
+		operator := instances[s.Beside]
+		if agentOnly = !operator.FellBack(); !agentOnly {
+			logf = func(format string, args ...any) {
+				arm.Logf(format, args...)
+				_, _ = fmt.Fprintf(operator.Program.Log, format+"\n", args...)
+			}
+		}
 	}
 	if earlier, ok := started[s.DaemonSet]; ok {
 		earlier.Stop()
@@ -73,7 +80,7 @@ func (s *StartCNI) Do(ctx context.Context, arm *step.Arm) (changed []string, err
 		Name: s.DaemonSet, Namespace: namespace, Agents: pods,
 		Taint:        cmp.Or(s.Taint, "node.cilium.io/agent-not-ready"),
 		NetworkDelay: arm.Duration(s.NetworkDelay), AwaitNetwork: s.AwaitNetwork,
-		AgentOnly: agentOnly, Logf: arm.Logf,
+		AgentOnly: agentOnly, Logf: logf,
 	})
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package terraform
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
@@ -84,7 +86,7 @@ func (c *config) plan(ctx context.Context, vars map[string]any) ([]string, error
 		return nil, err
 	}
 	changed, err := review(&plan, vars)
-	if err != nil {
+	if err := cmp.Or(err, checkSubscription(&plan, c.azure.Subscription)); err != nil {
 		return nil, err
 	}
 	return changed, os.WriteFile(c.planJSON(), text, 0o600)
@@ -111,8 +113,33 @@ func review(plan *tfjson.Plan, vars map[string]any) (changed []string, err error
 	return changed, nil
 }
 
+// checkSubscription refuses a provider block that may lead elsewhere, since it overrides ARM_SUBSCRIPTION_ID.
+func checkSubscription(plan *tfjson.Plan, subscription string) error {
+	for _, name := range slices.Sorted(maps.Keys(plan.Config.ProviderConfigs)) {
+		provider := plan.Config.ProviderConfigs[name]
+		given := provider.Expressions["subscription_id"]
+		if given == nil || given.ExpressionData == nil {
+			continue
+		}
+		value := given.ConstantValue
+		if len(given.References) == 1 && provider.ModuleAddress == "" {
+			if variable := plan.Variables[strings.TrimPrefix(given.References[0], "var.")]; variable != nil {
+				value = variable.Value
+			}
+		}
+		if text, _ := value.(string); value != nil && !strings.EqualFold(text, subscription) {
+			return fmt.Errorf("provider %s sets a subscription_id that may not be the run's, %s; take it out, or give it that value", name, subscription)
+		}
+	}
+	return nil
+}
+
 // apply first makes this copy the one to destroy with, now that it is known to plan.
 func (c *config) apply(ctx context.Context) error {
+	// The saved plan has its own copy of the module, as it was written.
+	if err := allowDestroy(c.root); err != nil {
+		return err
+	}
 	destroy := shellescape.QuoteCommand([]string{"sh", c.launcher(), "destroy", "-no-color", "-auto-approve", "-var-file=" + c.varFile()})
 	if err := atomicfile.Write(filepath.Join(c.dir, destroyScript), []byte("exec "+destroy+"\n"), 0o600); err != nil {
 		return err

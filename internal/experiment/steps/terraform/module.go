@@ -12,7 +12,8 @@ import (
 var (
 	configFile = regexp.MustCompile(`\.(tf|tofu)(\.json)?$`)
 	// localSource finds the modules that a module calls by a relative path.
-	localSource = regexp.MustCompile(`\bsource"?\s*[=:]\s*"(\.\.?/[^"]*)"`)
+	localSource    = regexp.MustCompile(`\bsource"?\s*[=:]\s*"(\.\.?/[^"]*)"`)
+	preventDestroy = regexp.MustCompile(`(\bprevent_destroy"?\s*[=:]\s*)true\b`)
 )
 
 func configFiles(module fs.FS) (names []string) {
@@ -73,6 +74,20 @@ func copyFolder(from, to string) error {
 			return err
 		}
 		return os.WriteFile(target, data, info.Mode().Perm()|0o600)
+	})
+}
+
+// allowDestroy switches prevent_destroy off in every module below root, or nothing could be cleaned up.
+func allowDestroy(root string) error {
+	return filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() || !configFile.MatchString(file) {
+			return err
+		}
+		text, err := os.ReadFile(file)
+		if err != nil || !preventDestroy.Match(text) {
+			return err
+		}
+		return os.WriteFile(file, preventDestroy.ReplaceAll(text, []byte("${1}false")), 0o600)
 	})
 }
 

@@ -67,3 +67,34 @@ func TestReview(t *testing.T) {
 		}
 	}
 }
+
+func TestAProviderMayNotLeaveTheSubscription(t *testing.T) {
+	for expression, allowed := range map[string]bool{
+		`{"constant_value": "OURS"}`:     true,
+		`{"references": ["var.ours"]}`:   true,
+		`{"references": ["var.unset"]}`:  true,
+		`{"constant_value": "prod"}`:     false,
+		`{"references": ["var.prod"]}`:   false,
+		`{"references": ["local.some"]}`: false,
+	} {
+		var plan tfjson.Plan
+		if err := json.Unmarshal([]byte(`{"format_version": "1.2", "variables": {"ours": {"value": "ours"}, "prod": {"value": "prod"}, "unset": {"value": null}},
+			"configuration": {"provider_config": {"azurerm": {"expressions": {"subscription_id": `+expression+`}}}}}`), &plan); err != nil {
+			t.Fatal(err)
+		}
+		if err := checkSubscription(&plan, "ours"); (err == nil) != allowed {
+			t.Errorf("%s: got %v", expression, err)
+		}
+	}
+}
+
+func TestPreventDestroyDoesNotStopTheCleanUp(t *testing.T) {
+	root := t.TempDir()
+	if err := os.CopyFS(root, fstest.MapFS{"data/modules/net/main.tf": {Data: []byte("lifecycle { prevent_destroy = true }")}}); err != nil {
+		t.Fatal(err)
+	}
+	err := allowDestroy(root)
+	if got, _ := os.ReadFile(filepath.Join(root, "data/modules/net/main.tf")); err != nil || string(got) != "lifecycle { prevent_destroy = false }" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}

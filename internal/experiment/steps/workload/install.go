@@ -34,7 +34,8 @@ type InstallWorkload struct {
 	// Only is a glob over the names of the Deployments and StatefulSets to label and
 	// wait for. The default is all.
 	Only string `json:"only,omitempty"`
-	// Pool is the node pool to run them on, in place of any that they ask for.
+	// Pool is the node pool to run all its pods on, in place of any that they ask for.
+	// They then tolerate the taint relapse/trial.
 	Pool string `json:"pool,omitempty"`
 	// Startup is how long their pods take to become Ready on simulated nodes.
 	Startup world.Duration `json:"startup,omitempty"`
@@ -88,6 +89,9 @@ func (w *InstallWorkload) Do(ctx context.Context, arm *step.Arm) ([]string, erro
 			if err := hooks.redirect(ctx, object); err != nil {
 				return err
 			}
+		}
+		if step.World(arm).UserOwned {
+			confineWebhooks(object, arm.NamespaceName())
 		}
 		if err := w.prepare(arm, object); err != nil {
 			return fmt.Errorf("%s: %w", manifest.Name(object), err)

@@ -20,8 +20,10 @@ import (
 )
 
 const (
-	poolLabel  = "kubernetes.azure.com/agentpool"
-	spotTaint  = "kubernetes.azure.com/scalesetpriority"
+	poolLabel = "kubernetes.azure.com/agentpool"
+	spotTaint = "kubernetes.azure.com/scalesetpriority"
+	// trialTaint keeps a cluster's other pods off the pool that the faults strike.
+	trialTaint = "relapse/trial"
 	readyDelay = "simulate.relapse/ready-delay"
 )
 
@@ -33,12 +35,27 @@ type placement struct {
 	Tolerations  []corev1.Toleration `json:"tolerations,omitempty"`
 }
 
-// prepare readies a Deployment or a StatefulSet for the trial, and leaves any other object alone.
+// podTemplate returns the part of an object that has the metadata and the spec of its pods, if any.
+func podTemplate(object *unstructured.Unstructured) (template map[string]any, onTrial bool) {
+	switch object.GroupVersionKind().GroupKind().String() {
+	case "Deployment.apps", "StatefulSet.apps":
+		onTrial = true
+		fallthrough
+	case "DaemonSet.apps", "ReplicaSet.apps", "Job.batch":
+		template, _ = fieldOf(object.Object, "spec", "template")
+	case "CronJob.batch":
+		template, _ = fieldOf(object.Object, "spec", "jobTemplate", "spec", "template")
+	case "Pod":
+		template = object.Object
+	}
+	return template, onTrial
+}
+
+// prepare moves an object's pods to the pool, and readies a Deployment or a StatefulSet for the trial.
 func (w *InstallWorkload) prepare(arm *step.Arm, object *unstructured.Unstructured) error {
-	kind := object.GroupVersionKind().GroupKind().String()
-	template, _ := fieldOf(object.Object, "spec", "template")
+	template, onTrial := podTemplate(object)
 	spec, found := fieldOf(template, "spec")
-	if kind != "Deployment.apps" && kind != "StatefulSet.apps" || !found {
+	if !found {
 		return nil
 	}
 	var place placement
@@ -48,14 +65,16 @@ func (w *InstallWorkload) prepare(arm *step.Arm, object *unstructured.Unstructur
 	if w.Pool != "" {
 		place.moveTo(w.Pool)
 	}
-	if w.EvictAfter != "" {
+	if onTrial && w.EvictAfter != "" {
 		place.evictAfter(arm.Duration(w.EvictAfter))
 	}
 	edited, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&place)
 	if err != nil {
 		return err
 	}
-	maps.Copy(spec, edited)
+	if maps.Copy(spec, edited); !onTrial {
+		return nil
+	}
 
 	if _, own := fieldOrNew(template, "metadata", "annotations")[readyDelay]; !own && w.Startup != "" {
 		// The simulated kubelet applies --time-scale by itself.
@@ -85,7 +104,7 @@ func (p *placement) moveTo(pool string) {
 			terms[i].MatchExpressions = append(kept, corev1.NodeSelectorRequirement{Key: poolLabel, Operator: corev1.NodeSelectorOpExists})
 		}
 	}
-	p.Tolerations = append(p.Tolerations, corev1.Toleration{Key: spotTaint, Operator: corev1.TolerationOpExists})
+	p.Tolerations = append(p.Tolerations, corev1.Toleration{Key: spotTaint, Operator: corev1.TolerationOpExists}, corev1.Toleration{Key: trialTaint, Operator: corev1.TolerationOpExists})
 }
 
 // evictAfter forestalls the API server, which gives 300 seconds to a pod that names no such toleration.

@@ -38,14 +38,32 @@ type webhooks struct {
 	listener *world.Listener
 }
 
-// redirect points each webhook that names a Service at the stand-in.
-func (h *webhooks) redirect(ctx context.Context, object *unstructured.Unstructured) error {
+func webhooksIn(object *unstructured.Unstructured) (found []map[string]any) {
 	if !strings.HasSuffix(object.GroupVersionKind().GroupKind().String(), "WebhookConfiguration.admissionregistration.k8s.io") {
 		return nil
 	}
 	entries, _ := object.Object["webhooks"].([]any)
 	for _, entry := range entries {
-		webhook, _ := entry.(map[string]any)
+		if webhook, ok := entry.(map[string]any); ok {
+			found = append(found, webhook)
+		}
+	}
+	return found
+}
+
+// confineWebhooks lets them judge one namespace alone, so that the loss of their pods blocks nobody else's writes.
+func confineWebhooks(object *unstructured.Unstructured, namespace string) {
+	for _, webhook := range webhooksIn(object) {
+		conditions, _ := webhook["matchConditions"].([]any)
+		webhook["matchConditions"] = append(conditions, map[string]any{
+			"name": "relapse-trial", "expression": fmt.Sprintf("has(request.namespace) && request.namespace == %q", namespace),
+		})
+	}
+}
+
+// redirect points each webhook that names a Service at the stand-in.
+func (h *webhooks) redirect(ctx context.Context, object *unstructured.Unstructured) error {
+	for _, webhook := range webhooksIn(object) {
 		service, found := fieldOf(webhook, "clientConfig", "service")
 		if !found {
 			continue

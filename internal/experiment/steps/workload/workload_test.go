@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -13,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/yaml"
 
 	"github.com/relapse/relapse/internal/experiment/scenario"
@@ -88,6 +90,27 @@ func TestInstall(t *testing.T) {
 				t.Errorf("over a workload that exists, got %v", err)
 			}
 		},
+		"on a user's cluster, it stays in its pool and its namespace": func(t *testing.T, lab pooltest.Lab) {
+			const webhook = `---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: down}, webhooks: [{name: down.example.com,
+  clientConfig: {url: "https://127.0.0.1:1"}, sideEffects: None, admissionReviewVersions: [v1],
+  rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}]}]}`
+			lab.World.UserOwned, lab.World.Components = true, []reports.Component{{Name: world.NodesPart}}
+			manifests := workload("Deployment", "name: web", "", "") + workload("DaemonSet", "name: agent", "", "") + webhook
+			must(must(load(t, "{manifests: app.yaml, pool: system}", manifests)).Do(t.Context(), lab.Arm.Arm))
+			client, own := lab.Arm.Kubernetes(), lab.Arm.NamespaceName()
+			if agent := must(client.AppsV1().DaemonSets(own).Get(t.Context(), "agent", metav1.GetOptions{})); agent.Spec.Template.Spec.NodeSelector[poolLabel] != "system" {
+				t.Errorf("the DaemonSet selects %v", agent.Spec.Template.Spec.NodeSelector)
+			}
+			create := func(namespace string) error {
+				_, err := client.CoreV1().ConfigMaps(namespace).Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "c"}}, metav1.CreateOptions{})
+				return err
+			}
+			must(0, wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return create(own) != nil, nil }))
+			if err := create(metav1.NamespaceDefault); err != nil {
+				t.Errorf("another namespace is blocked: %v", err)
+			}
+		},
 		"nothing to try": fails(workload("Deployment", "name: web", "replicas: 0,", ""), "no Deployment or StatefulSet with replicas"),
 		"never Ready":    fails(workload("Deployment", "name: web", "", "nodeSelector: {disk: tape},"), "Deployment web has 0 of 1 pods Ready"),
 	})
@@ -112,7 +135,8 @@ affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeS
 tolerations:
 - {key: node.kubernetes.io/unreachable, operator: Exists}
 - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 2}
-- {key: kubernetes.azure.com/scalesetpriority, operator: Exists}`)
+- {key: kubernetes.azure.com/scalesetpriority, operator: Exists}
+- {key: relapse/trial, operator: Exists}`)
 	got.moveTo("trial")
 	got.evictAfter(2 * time.Second)
 	if got, want := string(must(yaml.Marshal(got))), string(must(yaml.Marshal(want))); got != want {

@@ -47,6 +47,9 @@ func TestNodes(t *testing.T) {
 		"refuses to recreate the only system node":             sparesLastSystemNode,
 	} {
 		tests[name] = func(t *testing.T, lab pooltest.Lab) {
+			// Nodes that lag behind their pool are what there is to repair.
+			_, err := lab.Emulator.SetProvider(t.Context(), emulatorapi.Provider{PoolUpdates: emulatorapi.NewNodes})
+			pooltest.Must(t, err)
 			test(&ward{lab, t, remedy.Nodes{Kube: lab.Pools.Kube, Azure: lab.Pools.Azure, ReadyTimeout: 2 * time.Minute, DrainTimeout: 2 * time.Minute}})
 		}
 	}

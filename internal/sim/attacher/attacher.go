@@ -17,12 +17,11 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
@@ -74,18 +73,26 @@ func Start(ctx context.Context, kube kubernetes.Interface, az *azure.Client, o O
 	}
 	a := &Attacher{kube: kube, azure: az, provider: provider, inTree: o.InTree}
 	controllers := map[cache.SharedIndexInformer]syncFunc{
-		informer(kube.CoreV1(), "persistentvolumeclaims", &corev1.PersistentVolumeClaim{}): a.syncClaim,
-		informer(kube.CoreV1(), "persistentvolumes", &corev1.PersistentVolume{}):           a.syncVolume,
+		informer(kube, kube.CoreV1().PersistentVolumeClaims(""), &corev1.PersistentVolumeClaim{}): a.syncClaim,
+		informer(kube, kube.CoreV1().PersistentVolumes(), &corev1.PersistentVolume{}):             a.syncVolume,
 	}
 	if !o.InTree {
-		controllers[informer(kube.StorageV1(), "volumeattachments", &storagev1.VolumeAttachment{})] = a.syncAttachment
+		controllers[informer(kube, kube.StorageV1().VolumeAttachments(), &storagev1.VolumeAttachment{})] = a.syncAttachment
 	}
 	return a, a.run(ctx, controllers)
 }
 
+type listWatcher[List runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (List, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
 // informer does without client-go's informers package, which would add a sixth to the time that relapse takes to compile.
-func informer(group interface{ RESTClient() rest.Interface }, resource string, object runtime.Object) cache.SharedIndexInformer {
-	return cache.NewSharedIndexInformer(cache.NewListWatchFromClient(group.RESTClient(), resource, "", fields.Everything()), object, 0, nil)
+func informer[List runtime.Object](kube kubernetes.Interface, objects listWatcher[List], object runtime.Object) cache.SharedIndexInformer {
+	return cache.NewSharedIndexInformer(cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
+		ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return objects.List(ctx, o) },
+		WatchFuncWithContext: objects.Watch,
+	}, kube), object, 0, nil)
 }
 
 type syncFunc func(context.Context, cache.ObjectName) error

@@ -34,8 +34,8 @@ func StartSidecar(ctx context.Context, kube kubernetes.Interface, socket string)
 	}
 	a := &Attacher{kube: kube, driver: csi.NewControllerClient(connection)}
 	err = a.run(ctx, map[cache.SharedIndexInformer]syncFunc{
-		informer(kube.StorageV1(), "volumeattachments", &storagev1.VolumeAttachment{}): a.syncAttachment,
-		informer(kube.CoreV1(), "nodes", &corev1.Node{}):                               a.registerNode,
+		informer(kube, kube.StorageV1().VolumeAttachments(), &storagev1.VolumeAttachment{}): a.syncAttachment,
+		informer(kube, kube.CoreV1().Nodes(), &corev1.Node{}):                               a.registerNode,
 	})
 	stop := a.cancel
 	a.cancel = func() {

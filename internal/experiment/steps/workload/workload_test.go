@@ -96,10 +96,11 @@ func TestInstall(t *testing.T) {
   clientConfig: {url: "https://127.0.0.1:1"}, sideEffects: None, admissionReviewVersions: [v1],
   rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}]}]}`
 			lab.World.UserOwned, lab.World.Components = true, []reports.Component{{Name: world.NodesPart}}
+			pool := lab.Pools.Azure.Cluster // its one pool has its name
 			manifests := workload("Deployment", "name: web", "", "") + workload("DaemonSet", "name: agent", "", "") + webhook
-			must(must(load(t, "{manifests: app.yaml, pool: system}", manifests)).Do(t.Context(), lab.Arm.Arm))
+			must(must(load(t, "{manifests: app.yaml, pool: "+pool+"}", manifests)).Do(t.Context(), lab.Arm.Arm))
 			client, own := lab.Arm.Kubernetes(), lab.Arm.NamespaceName()
-			if agent := must(client.AppsV1().DaemonSets(own).Get(t.Context(), "agent", metav1.GetOptions{})); agent.Spec.Template.Spec.NodeSelector[poolLabel] != "system" {
+			if agent := must(client.AppsV1().DaemonSets(own).Get(t.Context(), "agent", metav1.GetOptions{})); agent.Spec.Template.Spec.NodeSelector[poolLabel] != pool {
 				t.Errorf("the DaemonSet selects %v", agent.Spec.Template.Spec.NodeSelector)
 			}
 			create := func(namespace string) error {

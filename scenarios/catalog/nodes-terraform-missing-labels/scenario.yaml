@@ -14,11 +14,13 @@ fault:
   - terraform: &apply
       module: ${{ module }}
       vars: {nodes: 2, labels: {role: workload}, taints: ["workload=true:NoSchedule"]}
-  # The next night's apply finds nothing to mend.
-  - terraform: *apply
 
 remedy:
   - repairNodes: {pool: workloadpool}
+
+exercise:
+  # The next night's apply finds nothing to change, with the damage or without it.
+  - terraform: *apply
 
 expect:
   - name: every node of the pool has its label and its taint

@@ -57,8 +57,8 @@ func BenchmarkHundredScenarios(b *testing.B) {
 	fmt.Printf("bare loop: %s\nrelapse:   %s; relapse took %.1f s of CPU\nbare loop: %s\n", before, ours, used.cpu.Seconds(), after)
 	noWait := min(before.worked, after.worked).Seconds()
 	ratio(b, "100 scenarios / a bare loop", used.wall.Seconds(), min(before.gone, after.gone).Seconds(), 1.4, "s")
-	ratio(b, "100 scenarios / a loop that does not wait", used.wall.Seconds(), noWait, 100, "s")
-	ratio(b, "their last verdict / that loop", ours.worked.Seconds(), noWait, 100, "s")
+	ratio(b, "100 scenarios / a loop that does not wait", used.wall.Seconds(), noWait, 8, "s")
+	ratio(b, "their last verdict / that loop", ours.worked.Seconds(), noWait, 3, "s")
 }
 
 func hundredScenarios(b *testing.B) (dir string) {

@@ -65,12 +65,14 @@ func (m *Match) otherSubject(r *reports.Result) string {
 // Variant gives a glob for some keys of a matrix.
 type Variant map[string]Glob
 
-func (v Variant) String() string {
+func (v Variant) String() string { return v.asWritten().String() }
+
+func (v Variant) asWritten() reports.Variant {
 	globs := reports.Variant{}
 	for key, glob := range v {
 		globs[key] = string(glob)
 	}
-	return globs.String()
+	return globs
 }
 
 // rulesOut says that the match asks for another variant, so that the rule needs

@@ -30,13 +30,17 @@ type instances struct {
 }
 
 func note(in *map[string]*instances, key, example string) {
+	noteAll(in, key, instances{n: 1, example: example})
+}
+
+func noteAll(in *map[string]*instances, key string, more instances) {
 	if *in == nil {
 		*in = map[string]*instances{}
 	}
 	if (*in)[key] == nil {
-		(*in)[key] = &instances{example: example}
+		(*in)[key] = &instances{example: more.example}
 	}
-	(*in)[key].n++
+	(*in)[key].n += more.n
 }
 
 // The causes for which evidence does not count, or counts against a release.

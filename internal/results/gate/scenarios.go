@@ -72,18 +72,35 @@ func (j *judge) samples(rule Rule) map[stats.Cell]*sample {
 	return samples
 }
 
-// dropOtherVariants leaves out the variants that a match does not ask for, where
-// the same place has one that it may. With none, the evidence is missing.
+// dropOtherVariants leaves out the variants that a match does not ask for. Where
+// a place has no other, the variant that it asks for is missing there.
 func dropOtherVariants(samples map[stats.Cell]*sample, match *Match) {
 	place := func(cell stats.Cell) stats.Cell {
 		cell.Variant = ""
 		return cell
 	}
-	wanted := map[stats.Cell]bool{}
+	others, wanted := map[stats.Cell]*sample{}, map[stats.Cell]bool{}
 	for cell, s := range samples {
-		wanted[place(cell)] = wanted[place(cell)] || !match.rulesOut(s.variant)
+		if match.rulesOut(s.variant) {
+			others[cell] = s
+			delete(samples, cell)
+		} else {
+			wanted[place(cell)] = true
+		}
 	}
-	maps.DeleteFunc(samples, func(cell stats.Cell, s *sample) bool { return wanted[place(cell)] && match.rulesOut(s.variant) })
+	for _, cell := range slices.SortedFunc(maps.Keys(others), stats.Cell.Compare) {
+		missing := place(cell)
+		if wanted[missing] {
+			continue
+		}
+		missing.Variant = match.Variant.String()
+		if samples[missing] == nil {
+			samples[missing] = &sample{variant: match.Variant.asWritten()}
+		}
+		for cause, results := range others[cell].setAside {
+			noteAll(&samples[missing].setAside, cause, *results)
+		}
+	}
 }
 
 // matrix expands a rule. Its globs range over every name in the evidence, even

@@ -23,7 +23,9 @@ func TestEachVariantIsACell(t *testing.T) {
 		{"they are not pooled", rule("minRuns: 2"), runs{run("a", held(1, "se", at("1.34.3")), held(1, "se", at("1.33.4")))}, 2, "1 more"},
 		{"a match picks one", rule("match: {variant: {kubernetes: '1.34.*'}}"), matrix, 0, "no rule covers these.*1.32.3"},
 		{"so does a component", rule("match: {components: {kube-apiserver: 'v1.34.*'}}"), matrix, 0, "1 met"},
-		{"one that did not run", rule("match: {variant: {kubernetes: '1.35.*'}}"), matrix, 2, "missing"},
+		{"one that did not run", rule("match: {variant: {kubernetes: '1.35.*'}}"), matrix, 1, `kubernetes=1.35.\*: missing: no result counts; 2 results`},
+		{"waivers for others do not excuse it", rule("match: {variant: {kubernetes: 1.35.0}}") +
+			"\nwaivers: [{scenario: nodes-a, variant: {kubernetes: '1.3?.3'}, reason: known, expires: 2027-01-31}]", matrix, 1, "kubernetes=1.35.0: missing"},
 		{"a waiver for it", waiver("1.32.*"), matrix, 0, "1 waived"},
 		{"a waiver for another", waiver("1.34.*"), matrix, 1, "kubernetes=1.34.. excused nothing"},
 	})

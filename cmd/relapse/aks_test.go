@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -48,6 +49,11 @@ func TestAKS(t *testing.T) {
 			}
 		}
 		e.clean("removed /subscriptions/")
+	})
+	e.run("a component runs unless it has a webhook", func(e *estate) {
+		webhook, err := filepath.Abs("testdata/crash/webhook.yaml")
+		e.must(err)
+		e.expect(0, "", e.onItsCluster("component.yaml", webhook), "HELD", "SKIPPED", "cannot call a webhook on this machine")
 	})
 	e.run("a pool that could not be deleted is not made", func(e *estate) {
 		before, err := e.faults.Provider(e.Context())

@@ -28,7 +28,7 @@ var unrun = map[string][]string{
 	"needs other versions of Kubernetes; make test-versions runs it": {"relapse run kubernetes-job-never-completes"},
 	"builds the disk driver; make e2e plays its scenarios":           {"relapse run disks-throttled-create-leaks", "relapse hunt hunt-azuredisk"},
 	"needs OpenTofu; make test-terraform runs its like": {
-		"micromamba install", "relapse run --label-filter terraform", "relapse up --env-file azure.env", ". ./azure.env", "tofu ",
+		"micromamba install", "relapse run --label-filter terraform", "relapse up --env-file tofu.env", ". ./tofu.env", "tofu ",
 	},
 	"network-preflight-stops-scale-up runs it": {"relapse preflight --subscription"},
 	"would run the tests again":                {"make test", "make e2e", "RELAPSE_OUT=$PWD/out go tool ginkgo"},

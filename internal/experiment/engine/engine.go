@@ -148,10 +148,10 @@ func (e *Engine) Run(ctx context.Context, job Job) reports.Result {
 	return e.RedactResult(result)
 }
 
-// Lacks says why the target cannot run a scenario, or "" if it can.
-func (e *Engine) Lacks(s *scenario.Scenario) string {
-	programs, _ := s.Programs(nil, true) // a script that cannot be bound is an error of its arm
-	why := e.lacksAny(slices.Concat(programs.Needs, s.Needs))
+// lacks says what a job needs that the target or this machine does not have, or "".
+func (e *Engine) lacks(job Job) string {
+	programs, _ := job.Scenario.Programs(job.Set, true) // a script that cannot be bound is an error of its arm
+	why := e.lacksAny(slices.Concat(programs.Needs, job.Scenario.Needs))
 	for _, tool := range programs.Tools {
 		why = cmp.Or(why, tool.Missing())
 	}

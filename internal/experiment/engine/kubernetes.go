@@ -36,7 +36,7 @@ func (e *Engine) Kubernetes(job Job, guarded bool) (world.Kubernetes, error) {
 // components are read and its cluster answers.
 func (e *Engine) Skips(job Job) string {
 	s := job.Scenario
-	if why := e.Lacks(s); why != "" {
+	if why := e.lacks(job); why != "" {
 		return why
 	}
 	k, _ := e.Kubernetes(job, true) // its arm reports any error

@@ -36,6 +36,12 @@ go() {
 	esac
 }
 
+# Without the env file's configuration, az would send telemetry and look for updates.
+az() {
+	: "${AZURE_CONFIG_DIR:?the page runs az before it reads an env file}"
+	command az "$@"
+}
+
 # open FILE COMMAND... leaves a world open, as another shell would, and waits for its env file.
 open() {
 	close

@@ -99,7 +99,7 @@ func TestInstall(t *testing.T) {
 			pool := lab.Pools.Azure.Cluster // its one pool has its name
 			manifests := workload("Deployment", "name: web", "", "") + workload("DaemonSet", "name: agent", "", "") + webhook
 			must(must(load(t, "{manifests: app.yaml, pool: "+pool+"}", manifests)).Do(t.Context(), lab.Arm.Arm))
-			client, own := lab.Arm.Kubernetes(), lab.Arm.NamespaceName()
+			client, own := lab.Kubernetes(), lab.NamespaceName()
 			if agent := must(client.AppsV1().DaemonSets(own).Get(t.Context(), "agent", metav1.GetOptions{})); agent.Spec.Template.Spec.NodeSelector[poolLabel] != pool {
 				t.Errorf("the DaemonSet selects %v", agent.Spec.Template.Spec.NodeSelector)
 			}

@@ -156,6 +156,41 @@ func TestACommandIsInstalledAndRunUnderItsOwnAccount(t *testing.T) {
 	})
 }
 
+func TestAStoppedProgramsWebhookDoesNotKeepItsObjects(t *testing.T) {
+	dir := folder(t, map[string]string{
+		"crd.yaml": crd("Gear"),
+		"hook.yaml": `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: gears},
+  webhooks: [{name: gears.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: system, name: gears}},
+    rules: [{apiGroups: [example.com], apiVersions: [v1], resources: [gears], operations: [UPDATE, DELETE]}]}]}`,
+	})
+	spec := componenttest.Declare(t, dir, `{name: gears, command: ["false"], args: ["${{ ports.webhook }}"], install: [crd.yaml, hook.yaml]}`)
+	instance, err := componenttest.Try(t, componenttest.Site(t, plane), spec)
+	if err == nil {
+		t.Fatal("the program runs")
+	}
+	ctx := t.Context()
+	gears := plane.Kube.Dynamic.Resource(schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "gears"}).Namespace("default")
+	gear := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "example.com/v1", "kind": "Gear"}}
+	gear.SetName("stuck")
+	gear.SetFinalizers([]string{"example.com/never"})
+	must(gears.Create(ctx, gear, metav1.CreateOptions{}))
+	if err := poll.Until(ctx, 20*time.Millisecond, time.Minute, func(ctx context.Context) error {
+		if err := gears.Delete(ctx, "stuck", metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}); !apierrors.IsInternalError(err) {
+			return fmt.Errorf("the webhook is not in the way: %w", err)
+		}
+		return nil
+	}); err != nil {
+		t.Fatal(err)
+	}
+
+	if err := instance.DeleteObjects(ctx); err != nil {
+		t.Fatal(err)
+	}
+	if left := must(gears.List(ctx, metav1.ListOptions{})).Items; len(left) > 0 {
+		t.Errorf("%v is left", left)
+	}
+}
+
 func TestBadInputNamesTheComponentAndTheCause(t *testing.T) {
 	dir := folder(t, map[string]string{
 		"op/go.mod":         "module example.com/op\ngo 1.24",

@@ -34,16 +34,7 @@ func (c *Instance) DeleteObjects(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	deleteAll := func(ctx context.Context) error {
-		return c.eachObject(ctx, cluster, func(client dynamic.ResourceInterface, object unstructured.Unstructured) error {
-			if object.GetDeletionTimestamp() == nil {
-				if err := client.Delete(ctx, object.GetName(), metav1.DeleteOptions{}); err != nil {
-					return err
-				}
-			}
-			return fmt.Errorf("%s %s is still there", object.GetKind(), object.GetName())
-		})
-	}
+	deleteAll := func(ctx context.Context) error { return c.eachObject(ctx, cluster, deleteObject) }
 	if deleteAll(ctx) == nil {
 		return nil
 	}
@@ -56,13 +47,50 @@ func (c *Instance) DeleteObjects(ctx context.Context) error {
 	}
 	c.site.Note(fmt.Sprintf("%s did not finalize its objects, so their finalizers are removed: %v", c.spec.Name, err))
 	c.Program.Stop()
-	return c.spec.wrap(c.eachObject(ctx, cluster, func(client dynamic.ResourceInterface, object unstructured.Unstructured) error {
-		_, err := client.Patch(ctx, object.GetName(), types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
-		return err
+	if err := c.deleteWebhooks(ctx, cluster); err != nil {
+		return c.spec.wrap(err)
+	}
+	// The API server goes on calling a deleted webhook for a moment.
+	return c.spec.wrap(poll.Until(ctx, 50*time.Millisecond, c.site.Timeout, func(ctx context.Context) error {
+		return c.eachObject(ctx, cluster, forceDeleteObject)
 	}))
 }
 
-func (c *Instance) eachObject(ctx context.Context, cluster *kube.Client, act func(dynamic.ResourceInterface, unstructured.Unstructured) error) error {
+// deleteObject always returns an error, so that its caller lists the objects again.
+func deleteObject(ctx context.Context, client dynamic.ResourceInterface, object unstructured.Unstructured) error {
+	if object.GetDeletionTimestamp() == nil {
+		if err := client.Delete(ctx, object.GetName(), metav1.DeleteOptions{}); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%s %s is still there", object.GetKind(), object.GetName())
+}
+
+func forceDeleteObject(ctx context.Context, client dynamic.ResourceInterface, object unstructured.Unstructured) error {
+	if _, err := client.Patch(ctx, object.GetName(), types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}); err != nil {
+		return err
+	}
+	return deleteObject(ctx, client, object)
+}
+
+// deleteWebhooks removes the admission webhooks that the program serves. Once it has stopped, they would refuse every write.
+func (c *Instance) deleteWebhooks(ctx context.Context, cluster *kube.Client) error {
+	if !c.servesWebhooks {
+		return nil
+	}
+	for _, configuration := range c.manifests.Webhooks {
+		resource, err := cluster.Find(ctx, configuration.GroupVersionKind())
+		if err == nil {
+			err = cluster.In(resource, "").Delete(ctx, configuration.GetName(), metav1.DeleteOptions{})
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("delete %s %s: %w", configuration.GetKind(), configuration.GetName(), err)
+		}
+	}
+	return nil
+}
+
+func (c *Instance) eachObject(ctx context.Context, cluster *kube.Client, act func(context.Context, dynamic.ResourceInterface, unstructured.Unstructured) error) error {
 	var errs []error
 	keep := func(err error) {
 		if !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) {
@@ -81,7 +109,7 @@ func (c *Instance) eachObject(ctx context.Context, cluster *kube.Client, act fun
 			continue
 		}
 		for _, object := range list.Items {
-			keep(act(cluster.In(resource, object.GetNamespace()), object))
+			keep(act(ctx, cluster.In(resource, object.GetNamespace()), object))
 		}
 	}
 	return errors.Join(errs...)

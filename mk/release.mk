@@ -12,5 +12,6 @@ test-install: snapshot ## Run the main job after go install, and from this platf
 bench-start: ## Time the start of a control plane
 	go test -run '^$$' -bench Start -benchtime 10x ./internal/component/controlplane
 
-test-kind: ## Test the kind target itself; needs Docker or Podman
+test-kind: build ## Test the kind target itself; needs Docker or Podman
 	RELAPSE_TARGET=kind go test $(TAGS) -p 1 -count 1 -timeout 2h -v -run OnKind ./internal/target ./fixtures/...
+	bin/relapse run --target kind internal/target/kind/testdata/partition.yaml --out $(OUT)

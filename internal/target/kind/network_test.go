@@ -1,11 +1,15 @@
 package kind
 
 import (
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"sigs.k8s.io/kind/pkg/cluster/nodes"
 
 	"github.com/relapse/relapse/internal/target/kindcluster"
 )
@@ -30,5 +34,24 @@ func TestUnblockingSucceedsOnlyIfNoBlockRemains(t *testing.T) {
 		if got := strings.TrimSpace(string(out)); got != c.want || (err != nil) != c.fails {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
+	}
+}
+
+type addressed struct {
+	nodes.Node
+	ipv4, ipv6 string
+}
+
+func (a addressed) IP() (string, string, error) { return a.ipv4, a.ipv6, nil }
+
+func TestABlockCoversTheIPv6AddressesOfTheOtherSideOnly(t *testing.T) {
+	containers := []kindcluster.Node{
+		{Node: addressed{ipv4: "192.0.2.1", ipv6: "2001:db8::1"}},
+		{Node: addressed{ipv4: "192.0.2.2", ipv6: "2001:db8::2"}},
+		{Node: addressed{ipv4: "192.0.2.3"}},
+	}
+	got, err := withIPv6([]netip.Prefix{netip.MustParsePrefix("192.0.2.1/32"), netip.MustParsePrefix("192.0.2.3/32")}, containers)
+	if want := []string{"192.0.2.1/32", "192.0.2.3/32", "2001:db8::1/128"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 }

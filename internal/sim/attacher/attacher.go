@@ -56,7 +56,9 @@ type Attacher struct {
 	inTree   bool
 	// driver is set in a sidecar.
 	driver csi.ControllerClient
-	events record.EventRecorder
+	// registered holds the UIDs of the Nodes that a sidecar has given a CSINode.
+	registered sync.Map
+	events     record.EventRecorder
 
 	cancel  context.CancelFunc
 	running sync.WaitGroup

@@ -15,11 +15,11 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 )
 
+// topologyKey is a label that every AKS node has from its start.
 const topologyKey = "topology.disk.csi.azure.com/zone"
 
 // StartSidecar does the work of external-attacher for the Azure Disk CSI driver
@@ -85,14 +85,14 @@ func capability(volume *corev1.PersistentVolume) *csi.VolumeCapability {
 	return c
 }
 
-// registerNode gives an instance's Node its zone label and its CSINode. The
-// provisioner makes no disk until it knows some node's zone.
+// registerNode gives an instance's Node its CSINode, once. The provisioner makes
+// no disk until some CSINode names the label that holds a node's zone.
 func (a *Attacher) registerNode(ctx context.Context, name cache.ObjectName) error {
 	node, err := a.kube.CoreV1().Nodes().Get(ctx, name.Name, metav1.GetOptions{})
 	if err != nil || !strings.HasPrefix(node.Spec.ProviderID, "azure://") {
 		return ignoreNotFound(err)
 	}
-	if _, labelled := node.Labels[topologyKey]; labelled {
+	if _, done := a.registered.Load(node.UID); done {
 		return nil
 	}
 	_, err = a.kube.StorageV1().CSINodes().Create(ctx, &storagev1.CSINode{
@@ -102,17 +102,10 @@ func (a *Attacher) registerNode(ctx context.Context, name cache.ObjectName) erro
 	if apierrors.IsAlreadyExists(err) {
 		err = a.checkOwner(ctx, node)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		a.registered.Store(node.UID, true)
 	}
-	// Outside availability zones the standard label is a fault domain, such as 0.
-	zone := node.Labels[corev1.LabelTopologyZone]
-	if !strings.Contains(zone, "-") {
-		zone = ""
-	}
-	label := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, topologyKey, zone)
-	_, err = a.kube.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, label, metav1.PatchOptions{})
-	return ignoreNotFound(err)
+	return err
 }
 
 // checkOwner fails while the CSINode is that of an earlier Node of the same name.

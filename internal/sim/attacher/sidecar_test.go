@@ -68,7 +68,7 @@ func TestTheSidecarPassesVolumeAttachmentsOn(t *testing.T) {
 
 	client := fake.NewSimpleClientset(
 		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "control-plane"}},
-		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker", Labels: map[string]string{corev1.LabelTopologyZone: "uksouth-2"}}, Spec: corev1.NodeSpec{ProviderID: "azure:///worker"}},
+		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker", Labels: map[string]string{topologyKey: "uksouth-2"}}, Spec: corev1.NodeSpec{ProviderID: "azure:///worker"}},
 		&corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeSpec{PersistentVolumeSource: corev1.PersistentVolumeSource{
 			CSI: &corev1.CSIPersistentVolumeSource{Driver: driverName, VolumeHandle: "/disk", VolumeAttributes: map[string]string{"skuName": "Premium_LRS"}},
 		}}},
@@ -92,9 +92,9 @@ func TestTheSidecarPassesVolumeAttachmentsOn(t *testing.T) {
 	}
 
 	await("the disk attached at its LUN", func() bool { return va.Status.Attached && va.Status.AttachmentMetadata["LUN"] == "3" })
-	await("the node's zone", func() bool {
-		node, _ := client.CoreV1().Nodes().Get(ctx, "worker", metav1.GetOptions{})
-		return node.Labels[topologyKey] == "uksouth-2"
+	await("the node's CSINode", func() bool {
+		_, err := client.StorageV1().CSINodes().Get(ctx, "worker", metav1.GetOptions{})
+		return err == nil
 	})
 	if registered, _ := client.StorageV1().CSINodes().List(ctx, metav1.ListOptions{}); len(registered.Items) != 1 || registered.Items[0].Name != "worker" {
 		t.Errorf("the CSINodes are %v", registered.Items)

@@ -13,7 +13,7 @@ import (
 
 // RunCSIAttacher stands in for external-attacher beside the real Azure Disk CSI driver,
 // which is the component that it names. It turns VolumeAttachments into calls on
-// ${{ sharedDir }}/csi.sock, and gives each node the CSINode and the zone label that
+// ${{ sharedDir }}/csi.sock, and gives each node the CSINode that
 // the driver's pod there would. Its Events have the reasons AttachFailed and DetachFailed.
 type RunCSIAttacher struct{ step.Program }
 

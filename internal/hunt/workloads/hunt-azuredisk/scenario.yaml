@@ -10,7 +10,7 @@ components:
 
 setup:
   - runCSIAttacher: {name: azuredisk-csi-driver}
-  - wait: {of: {apiVersion: v1, kind: Node, selector: topology.disk.csi.azure.com/zone}, all: size(objects) == 1, within: 1m}
+  - wait: {of: {apiVersion: storage.k8s.io/v1, kind: CSINode}, all: size(objects) == 1, within: 1m}
 exercise:
   - apply:
       object:

@@ -56,6 +56,9 @@ func TestSoundRunsShowNothing(t *testing.T) {
 			event.Verb, event.Event, event.Status = "", watch.Modified, 0
 			w.Records = append(w.Records, event)
 		},
+		"a note of the time": func(w *world, f fleet) {
+			w.Set(f.Owner, w.Now.UTC().Format(time.RFC3339), "metadata", "annotations", "example.com/synced-at")
+		},
 		"a slow heartbeat": func(w *world, f fleet) {
 			for range 40 {
 				w.Now = w.Now.Add(time.Second)
@@ -122,6 +125,7 @@ func TestEachDamageIsNamedAndItsCheckSeesIt(t *testing.T) {
 		}},
 		{oracle.EndState, "fewer sails", func(w *world, f fleet) { w.Delete(f.Grandchildren[0]) }},
 		{oracle.EndState, "field ships.example.com spec.color", func(w *world, f fleet) { w.Set(f.Children[0], "blue", "spec", "color") }},
+		{oracle.EndState, "field fleets.example.com metadata.annotations", func(w *world, f fleet) { w.Set(f.Owner, "true", "metadata", "annotations", "paused") }},
 		{oracle.EndState, "field fleets.example.com status.ships[*]", func(w *world, f fleet) { w.Set(f.Owner, []any{}, "status", "ships") }},
 		{oracle.EndState, "field fleets.example.com status.sessions.limit", func(w *world, f fleet) { w.Set(f.Owner, "6", "status", "sessions", "limit") }},
 		{oracle.EndState, "field ships.example.com metadata.ownerReferences", func(w *world, f fleet) { f.Children[0].SetOwnerReferences(nil) }},

@@ -74,6 +74,9 @@ func NewObject(resource string, u *unstructured.Unstructured, seed maphash.Seed)
 			generation, isNumber := f.Value.(int64)
 			o.Behind = o.Behind || len(f.Path) == 2 && isNumber && generation < u.GetGeneration()
 			continue
+		case f.Path.Under("metadata", "annotations") && f.Value == fieldpath.Symbol("time"):
+			// It notes when something happened, and a controller may leave that out of a retry.
+			continue
 		case redact.IsSecret(u.Object) && (f.Path.Under("data") || f.Path.Under("metadata", "annotations")):
 			f.Value = fieldpath.Symbol(fmt.Sprintf("secret %04x", maphash.Comparable(seed, f.Value)>>32))
 		}

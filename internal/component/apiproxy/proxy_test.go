@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -167,6 +168,30 @@ func TestFaultsOnRequests(t *testing.T) {
 		}
 		if got := must(r.direct.Get(ctx, "b", metav1.GetOptions{})).Data["value"]; got != "4" {
 			t.Errorf("the write before the crash left %s", got)
+		}
+	})
+}
+
+func TestTheRecordSaysWhichWritesOfADeletionChangeAnything(t *testing.T) {
+	inBothEncodings(t, func(t *testing.T, r *rig) {
+		ctx, proxied := t.Context(), kubernetes.NewForConfigOrDie(r.config).CoreV1().Services(r.namespace)
+		must(proxied.Create(ctx, &corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{Name: "a", Finalizers: []string{"example.com/ours", "example.com/theirs"}},
+			Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone},
+		}, metav1.CreateOptions{}))
+		first := proxied.Delete(ctx, "a", metav1.DeleteOptions{})
+		must(plane.Kube.Typed.CoreV1().Services(r.namespace).Patch(ctx, "a", types.MergePatchType, []byte(`{"metadata":{"finalizers":["example.com/ours"]}}`), metav1.PatchOptions{}))
+		if err := errors.Join(first, proxied.Delete(ctx, "a", metav1.DeleteOptions{})); err != nil {
+			t.Fatal(err)
+		}
+		must(proxied.Patch(ctx, "a", types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}))
+
+		var unchanged []bool
+		for _, record := range r.records {
+			unchanged = append(unchanged, record.Unchanged)
+		}
+		if want := []bool{false, false, true, false}; !slices.Equal(unchanged, want) {
+			t.Errorf("create, delete, delete again and remove the last finalizer: unchanged is %v, want %v", unchanged, want)
 		}
 	})
 }

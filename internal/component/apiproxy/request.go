@@ -180,10 +180,24 @@ func (x *exchange) forward() (*http.Response, error) {
 	}
 	if x.Verb == Delete && x.Object == nil {
 		x.Object, x.Previous, x.UID = before, before, string(before.metadata().UID)
-	} else if x.Version != "" && x.Version == before.metadata().ResourceVersion {
-		x.Previous, x.Unchanged = before, true
+	} else if x.Version != "" {
+		was := before.metadata()
+		if x.Version == was.ResourceVersion {
+			x.Previous = before
+		}
+		x.Unchanged = changesNothing(x.Verb, was.ObjectMeta, x.Object.metadata().ObjectMeta)
 	}
 	return response, nil
+}
+
+// changesNothing compares the last version that has passed with the reply to a write.
+func changesNothing(verb Verb, was, is metav1.ObjectMeta) bool {
+	if verb == Delete {
+		// Others may have written to the object since its deletion began.
+		return was.UID == is.UID && was.DeletionTimestamp != nil && was.DeletionTimestamp.Equal(is.DeletionTimestamp)
+	}
+	// A write that removes the last finalizer is answered with the old resource version.
+	return was.ResourceVersion == is.ResourceVersion && slices.Equal(was.Finalizers, is.Finalizers)
 }
 
 func (x *exchange) faultOnAnswer() *Injection {

@@ -26,7 +26,7 @@ The scenario needs no checks. These workloads ship with relapse:
 
   ` + strings.Join(shipped, "\n  ") + `
 
-Exit codes: 0 nothing found, 1 a finding, 2 wrong call, 3 nothing could be tried, 4 error, 130 interrupted.`,
+Exit codes: 0 nothing found, 1 a finding, 2 wrong call, 3 no plan passed, 4 error, 130 interrupted.`,
 		Example: `  relapse hunt my-workload.yaml --budget 5m
   relapse hunt hunt-job --kubernetes-version 1.32.3`,
 		Args: cobra.ExactArgs(1),

@@ -171,11 +171,17 @@ func (h *Hunt) file(f report.Finding, verdict report.Outcome) (string, error) {
 	}
 	moved := path.Join(report.Folder(verdict), f.Name, scenario.FileName)
 	to := filepath.Join(h.settings.Out, path.Dir(moved))
-	if err := os.WriteFile(filepath.Join(from, report.SummaryFile), []byte(h.engine.Secrets.String(f.Markdown())), 0o644); err != nil {
+	if err := h.writeSummary(from, f); err != nil {
 		return "", err
 	}
 	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
 		return "", err
 	}
 	return moved, os.Rename(from, to)
+}
+
+// writeSummary redacts first, since a secret that has been escaped is no longer known.
+func (h *Hunt) writeSummary(folder string, f report.Finding) error {
+	f.Summary = h.engine.Secrets.String(f.Summary)
+	return os.WriteFile(filepath.Join(folder, report.SummaryFile), []byte(f.Markdown(h.settings.Seed)), 0o644)
 }

@@ -2,6 +2,7 @@ package hunt
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -43,7 +44,7 @@ func (h *Hunt) phasesOf(s *suspect, p *plan.Plan, restart bool) phases {
 	}
 	steps := script.exercise()
 	switch {
-	case s.symptoms.Lead().Oracle == oracle.RestartChanges:
+	case s.followsRestart():
 		// The check is to see only what follows the restart.
 		all := phases{setup: slices.Concat(setup, steps), exercise: script.quiet(script.windows[len(s.Steps)])}
 		if restart {
@@ -90,7 +91,7 @@ func (h *Hunt) writeScenario(s *suspect, f *report.Finding) (string, error) {
 	if err := encoder.Encode(withoutAnchors(document)); err != nil {
 		return "", err
 	}
-	return folder, os.WriteFile(filepath.Join(folder, scenario.FileName), text.Bytes(), 0o644)
+	return folder, errors.Join(os.WriteFile(filepath.Join(folder, scenario.FileName), text.Bytes(), 0o644), h.writeSummary(folder, *f))
 }
 
 // withoutAnchors returns a copy of a document whose aliases have been written out, each with its anchor.
@@ -182,7 +183,7 @@ func (h *Hunt) checkOf(s oracle.Symptom) yamlfile.Node {
 		return mapping("name", text(c.Name), "eventually", mapping(append(fields, "baseline", false, "within", replayPatience, "for", 2*time.Second)...))
 	}
 	window := 3 * time.Second
-	if s.Oracle == oracle.EndlessWrites || s.Oracle == oracle.RejectedWrites {
+	if s.Repeats() {
 		window = replayPatience // time for the repeats to add up
 	}
 	return mapping("name", text(c.Name), "always", mapping(append(fields, "for", window)...))

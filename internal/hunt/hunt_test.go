@@ -128,6 +128,7 @@ func TestPlanted(t *testing.T) {
 		{"watches-once", "short", "cannot reach the API server"},
 		{"skips-first-list", "short", "where a fault-free run has"},
 		{"rotates-at-start", "short", "once restarted it changes data.password"},
+		{"panics-at-start", "short", ". restart widgets"},
 		{"counts-reconciles", "short", "never stops"},
 	} {
 		t.Run(c.bug, func(t *testing.T) {

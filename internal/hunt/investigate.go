@@ -37,6 +37,12 @@ func (s *suspect) like(symptoms oracle.Symptoms) bool {
 	return oracle.SameBug(s.first, symptoms) || oracle.SameBug(s.symptoms, symptoms)
 }
 
+// followsRestart says that the leading symptom came with the restart of the quiet subjects.
+// An exit or a panic before that would have ended the run.
+func (s *suspect) followsRestart() bool {
+	return s.run.Restart != nil && slices.Contains([]oracle.Name{oracle.RestartChanges, oracle.Exit, oracle.Panic}, s.symptoms.Lead().Oracle)
+}
+
 func (h *Hunt) addSuspect(s *suspect) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -160,14 +160,18 @@ func (p *player) playUnderFault(i int) error {
 // on timers that nobody can see, so it is quick to pass a run and slow to accuse one.
 func (p *player) settle(i int) error {
 	usual := p.model.References[0].Stages[i]
-	deadline := time.Now().Add(p.scaled(p.hunt.patience()) + usual.Ended.Sub(usual.Began))
+	due := time.Now().Add(usual.Ended.Sub(usual.Began))
 	for {
 		if err := p.look(i); err != nil {
 			return err
 		}
 		_, silence := p.recorder.soFar()
 		symptoms, quiet := p.model.Judge(p.run), p.run.Stages[i].Quiet
-		switch over := time.Now().After(deadline); {
+		patience := p.hunt.patience()
+		if len(symptoms) > 0 && symptoms.Lead().Repeats() && !p.familiar(symptoms) {
+			patience = replayPatience // a replay cannot see that they stop
+		}
+		switch over := time.Since(due) > p.scaled(patience); {
 		case len(symptoms) == 0 && silence >= briefSilence, i == 0 && (quiet || over):
 			return nil
 		case over, len(symptoms) > 0 && quiet && (symptoms[0].Final() || silence >= p.scaled(longSilence) && p.familiar(symptoms)):
@@ -203,7 +207,7 @@ func (p *player) playReference(i int) error {
 
 // settleReference gives a fault-free run time to finish whatever looks unfinished.
 func (p *player) settleReference(i int) error {
-	for deadline := time.Now().Add(p.scaled(2 * firstPatience)); ; {
+	for deadline := time.Now().Add(p.scaled(replayPatience)); ; {
 		if err := p.look(i); err != nil {
 			return err
 		}

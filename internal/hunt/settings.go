@@ -72,7 +72,7 @@ func Prepare(s *Settings, library scenario.Library, arg string) (*Hunt, error) {
 	if h.subjects, err = subjectsOf(input, s.Subjects); err != nil {
 		return nil, err
 	}
-	h.record = report.New(input.Name, h.subjects)
+	h.record = report.New(input.Name, h.subjects, s.Seed)
 	if len(input.Fault)+len(input.Remedy) > 0 {
 		h.record.Notes = append(h.record.Notes, "the scenario's own fault and remedy are left out: hunt plays setup, guard and exercise")
 		input.Fault, input.Remedy = nil, nil

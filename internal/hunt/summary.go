@@ -25,7 +25,7 @@ func (h *Hunt) describe(s *suspect) report.Finding {
 	}
 	lines := []string{f.Title, "", "To reproduce, let each step settle before the next:"}
 	for i := 1; i < len(stages); i++ {
-		line := fmt.Sprintf("%d. %s", i, stages[i])
+		line := fmt.Sprintf("%d. %s", i, h.short(stages[i].String()))
 		if s.Plan != nil && i == s.Plan.Stage {
 			line += "; meanwhile " + s.Plan.Fault()
 		} else if s.Plan != nil && i == s.Plan.Last() {
@@ -33,7 +33,7 @@ func (h *Hunt) describe(s *suspect) report.Finding {
 		}
 		lines = append(lines, line)
 	}
-	if s.run.Restart != nil && lead.Oracle == oracle.RestartChanges {
+	if s.followsRestart() {
 		lines = append(lines, fmt.Sprintf("%d. restart %s", len(stages), strings.Join(h.subjects, " and ")))
 	}
 	lines = append(lines, "", "What is wrong then:")
@@ -78,7 +78,7 @@ func (h *Hunt) evidence(t *tally) string {
 // traces sets a suspect's trace beside the fault-free one, step by step.
 func (h *Hunt) traces(s *suspect, stages []stage) (all []report.Stage) {
 	for i := 1; i < len(s.run.Stages); i++ {
-		shown := report.Stage{Step: stages[i].String(), Faulty: h.lines(s.run.Stages[i])}
+		shown := report.Stage{Step: h.short(stages[i].String()), Faulty: h.lines(s.run.Stages[i])}
 		if i < len(s.reference.Stages) {
 			shown.FaultFree = h.lines(s.reference.Stages[i])
 			markSurplus(shown.Faulty, shown.FaultFree)

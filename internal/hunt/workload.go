@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/relapse/relapse/internal/experiment/scenario"
-	"github.com/relapse/relapse/internal/text/plaintext"
 	"github.com/relapse/relapse/internal/text/yamlfile"
 )
 
@@ -72,7 +71,7 @@ func pick[T any](stages []T, steps []int) []T {
 
 func (w workload) only(steps []int) workload { return workload{w.once, pick(w.stages, steps)} }
 
-// String reads "patch Deployment web".
+// String reads "patch Deployment web". It cuts nothing short, since it has yet to be redacted.
 func (s stage) String() string {
 	if len(s.steps) == 0 {
 		return "nothing"
@@ -89,7 +88,7 @@ func (s stage) String() string {
 	}
 	words := []string{kind, text("file"), text("name"), cmp.Or(text("of", "kind"), text("object", "kind")), cmp.Or(text("of", "name"), text("of", "selector"), text("object", "metadata", "name"))}
 	if merge, ok := fields.Get("merge"); ok {
-		words = append(words, plaintext.Cap(asJSON(merge), 80))
+		words = append(words, asJSON(merge))
 	}
-	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")
 }

@@ -93,6 +93,9 @@ func (s Symptom) Final() bool {
 	return slices.Contains([]rank{rankExit, rankPanic, rankCreates, rankDeletes, rankCheck, rankRestart}, s.rank)
 }
 
+// Repeats says that the symptom is a count of writes, which stays too high even if they stop later.
+func (s Symptom) Repeats() bool { return s.Oracle == EndlessWrites || s.Oracle == RejectedWrites }
+
 // Minor says that the symptom is no more than a condition with another status.
 func (s Symptom) Minor() bool { return s.rank == rankCondition }
 

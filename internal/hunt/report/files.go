@@ -79,7 +79,7 @@ func (h Hunt) suite() junit.Suite {
 	}
 	cases := []junit.Case{whole}
 	for _, f := range h.Findings {
-		cases = append(cases, junit.Case{Class: name, Name: f.Name, Outcome: junit.Failed, Type: f.Oracle, Message: f.Title, Text: f.Summary + "\n\nrelapse run " + f.Scenario})
+		cases = append(cases, junit.Case{Class: name, Name: f.Name, Outcome: junit.Failed, Type: f.Oracle, Message: f.Title, Text: f.Summary + "\n\n" + h.Replay() + " " + f.Scenario})
 	}
 	for _, t := range h.Trials {
 		c := junit.Case{Class: name, Name: t.Plan, Seconds: t.Seconds, Outcome: junit.Skipped, Message: strings.TrimSuffix(string(t.Outcome)+": "+t.Detail, ": ")}

@@ -28,6 +28,7 @@ type Hunt struct {
 
 	Workload  string    `json:"workload"`
 	Subjects  []string  `json:"subjects"`
+	Seed      int64     `json:"seed"`
 	StartedAt time.Time `json:"startedAt"`
 	Shard     *Shard    `json:"shard,omitempty"`
 	// Steps describes the steps that plans count, from 1.
@@ -46,8 +47,8 @@ type Hunt struct {
 }
 
 // New returns the record of a hunt that has yet to end.
-func New(workload string, subjects []string) Hunt {
-	return Hunt{Format: Format, Workload: workload, Subjects: subjects, StartedAt: time.Now().UTC().Truncate(time.Second), Interrupted: true}
+func New(workload string, subjects []string, seed int64) Hunt {
+	return Hunt{Format: Format, Workload: workload, Subjects: subjects, Seed: seed, StartedAt: time.Now().UTC().Truncate(time.Second), Interrupted: true}
 }
 
 // Shard is the part of the plans that a hunt was given.
@@ -143,14 +144,14 @@ func (h Hunt) with(outcome Outcome) (n int) {
 
 // ExitCode is that of `relapse hunt`.
 func (h Hunt) ExitCode() int {
-	switch counts := h.Count(); {
+	switch {
 	case h.Interrupted:
 		return 130
 	case len(h.Findings) > 0:
 		return 1
 	case len(h.Errors)+h.with(Errored) > 0:
 		return 4
-	case counts.Tried == counts.NotReached:
+	case h.with(Passed) == 0:
 		return 3
 	}
 	return 0

@@ -12,7 +12,7 @@ import (
 )
 
 func ended(outcomes ...report.Outcome) report.Hunt {
-	h := report.New("work", []string{"subject"})
+	h := report.New("work", []string{"subject"}, 1)
 	h.Interrupted = false
 	for _, outcome := range outcomes {
 		h.Trials = append(h.Trials, report.Trial{Plan: "plan " + string(outcome), Kind: "crash", Outcome: outcome})
@@ -32,8 +32,9 @@ func TestOnlyAFaultThatLandedMakesAPass(t *testing.T) {
 		{ended(report.Errored, report.Confirmed), 1},
 		{ended(), 3},
 		{ended(report.NotReached, report.Untried), 3},
+		{ended(report.Dismissed, report.NotReached), 3},
 		{ended(report.Passed, report.Errored), 4},
-		{report.New("work", nil), 130},
+		{report.New("work", nil, 1), 130},
 	} {
 		dir := t.TempDir()
 		if err := report.Write(dir, c.hunt); err != nil {
@@ -50,6 +51,31 @@ func TestOnlyAFaultThatLandedMakesAPass(t *testing.T) {
 		}
 		if got := c.hunt.ExitCode(); got != c.code || green != (c.code == 0) {
 			t.Errorf("%+v: exit %d, want %d; JUnit is green: %t", c.hunt.Trials, got, c.code, green)
+		}
+	}
+}
+
+func TestTheSummaryNamesASuspectThatHasNoVerdict(t *testing.T) {
+	h := ended(report.Passed, report.Suspect, report.Dismissed)
+	h.Trials[1].Detail = "a Pod is missing"
+	for _, want := range []string{"suspect: plan suspect: a Pod is missing", "1 dismissed; 1 suspect left without a verdict"} {
+		if got := h.Text("out"); !strings.Contains(got, want) {
+			t.Errorf("%q is not in:\n%s", want, got)
+		}
+	}
+}
+
+func TestAFindingIsReplayedWithTheHuntsSeed(t *testing.T) {
+	dir, h := t.TempDir(), ended(report.Confirmed)
+	h.Seed = 7
+	if err := report.Write(dir, h); err != nil {
+		t.Fatal(err)
+	}
+	page, _ := os.ReadFile(filepath.Join(dir, "report.html"))
+	cases, _ := os.ReadFile(filepath.Join(dir, "junit.xml"))
+	for _, got := range []string{h.Text(dir), h.Findings[0].Markdown(h.Seed), string(page), string(cases)} {
+		if !strings.Contains(got, "relapse run --seed 7 ") {
+			t.Errorf("the seed is not in:\n%s", got)
 		}
 	}
 }

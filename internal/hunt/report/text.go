@@ -20,6 +20,8 @@ func (h Hunt) Headline() string {
 		text = "error"
 	case counts.Tried == counts.NotReached:
 		text = "nothing could be tried"
+	case h.with(Passed) == 0:
+		text = "no plan passed, and nothing was confirmed"
 	}
 	if h.Interrupted {
 		return "interrupted; " + text
@@ -41,6 +43,12 @@ func (h Hunt) Coverage() string {
 	text := fmt.Sprintf("%d of %s tried in %.0fs", counts.Tried, plaintext.Count(counts.Total, "plan"), h.Seconds)
 	if counts.NotReached > 0 {
 		text += fmt.Sprintf("; in %d the fault did not land", counts.NotReached)
+	}
+	if n := h.with(Dismissed); n > 0 {
+		text += fmt.Sprintf("; %d dismissed", n)
+	}
+	if n := h.with(Suspect); n > 0 {
+		text += "; " + plaintext.Count(n, "suspect") + " left without a verdict"
 	}
 	untried := map[string]int{}
 	var kinds []string
@@ -69,7 +77,7 @@ func (h Hunt) Text(out string) string {
 				fmt.Fprintf(&text, "%s  %s\n  %s\n", strings.ToUpper(list.Name), f.Title, f.Reason)
 			}
 			if f.Scenario != "" {
-				fmt.Fprintf(&text, "  replay: relapse run %s\n", shellescape.Quote(filepath.Join(out, f.Scenario)))
+				fmt.Fprintf(&text, "  replay: %s %s\n", h.Replay(), shellescape.Quote(filepath.Join(out, f.Scenario)))
 			}
 			text.WriteString("\n")
 		}
@@ -78,8 +86,8 @@ func (h Hunt) Text(out string) string {
 		fmt.Fprintf(&text, "note: %s\n", note)
 	}
 	for _, t := range h.Trials {
-		if t.Outcome == Errored {
-			fmt.Fprintf(&text, "error: %s: %s\n", t.Plan, t.Detail)
+		if t.Outcome == Errored || t.Outcome == Suspect {
+			fmt.Fprintf(&text, "%s: %s: %s\n", t.Outcome, t.Plan, t.Detail)
 		}
 	}
 	for _, err := range h.Errors {
@@ -100,13 +108,23 @@ func (h Hunt) lists() []list {
 	return []list{{"finding", Confirmed, h.Findings}, {"flaky", Flaky, h.Flaky}, {"unconfirmed", Suspect, h.Unconfirmed}, {"dismissed", Dismissed, h.Dismissed}}
 }
 
+// Replay is the command that plays a finding's scenario as the hunt did, less the path.
+func (h Hunt) Replay() string { return replay(h.Seed) }
+
+func replay(seed int64) string {
+	if seed == 1 {
+		return "relapse run"
+	}
+	return fmt.Sprint("relapse run --seed ", seed)
+}
+
 // Markdown is the summary, to paste into a bug report.
-func (f Finding) Markdown() string {
+func (f Finding) Markdown(seed int64) string {
 	var text strings.Builder
 	for line := range strings.Lines(f.Summary) {
 		// The marks of a list are ours, and the rest may be a cluster's text.
 		marks := listMarks.FindString(line)
 		text.WriteString(marks + plaintext.Markdown(strings.TrimSpace(line[len(marks):])) + "\n")
 	}
-	return text.String() + "\nTo replay it, run `relapse run scenario.yaml` in this folder.\n"
+	return text.String() + "\nTo replay it, run `" + replay(seed) + " scenario.yaml` in this folder.\n"
 }

@@ -25,7 +25,7 @@ import (
 
 type bug string
 
-// Each of the first nine needs a fault of one kind. The last two need none.
+// Each of the first nine needs a fault of one kind. The last three need none.
 const (
 	trustsCache        bug = "trusts-cache"         // holdWatch
 	ignoresTombstones  bug = "ignores-tombstones"   // expireWatch
@@ -37,6 +37,7 @@ const (
 	watchesOnce        bug = "watches-once"         // outage
 	skipsFirstList     bug = "skips-first-list"     // down
 	rotatesAtStart     bug = "rotates-at-start"
+	panicsAtStart      bug = "panics-at-start"
 	countsReconciles   bug = "counts-reconciles"
 )
 
@@ -52,7 +53,7 @@ type operator struct {
 func main() {
 	planted := flag.String("bug", "none", "the bug to plant")
 	flag.Parse()
-	known := []bug{"none", trustsCache, ignoresTombstones, repeatsCreate, assumesAllOrNone, dropsError, repeatsSlowCreate, writesInBackground, watchesOnce, skipsFirstList, rotatesAtStart, countsReconciles}
+	known := []bug{"none", trustsCache, ignoresTombstones, repeatsCreate, assumesAllOrNone, dropsError, repeatsSlowCreate, writesInBackground, watchesOnce, skipsFirstList, rotatesAtStart, panicsAtStart, countsReconciles}
 	if !slices.Contains(known, bug(*planted)) {
 		log.Fatalf("-bug must be one of %v", known)
 	}
@@ -104,6 +105,9 @@ func (o *operator) inform(ctx context.Context, client dynamic.ResourceInterface)
 	}, &unstructured.Unstructured{}, 0, nil)
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(object any, inFirstList bool) {
+			if o.bug == panicsAtStart && inFirstList && client == o.widgets {
+				panic("a Widget came before the queue was ready")
+			}
 			if o.bug != skipsFirstList || !inFirstList {
 				o.enqueue(object)
 			}

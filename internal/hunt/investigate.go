@@ -154,7 +154,14 @@ func (w *worker) excuse(ctx context.Context, s *suspect) (string, error) {
 	if s.symptoms = model.Judge(s.run); len(s.symptoms) == 0 {
 		return "fault-free runs differ in the same way", nil
 	}
-	if kind, _ := kindOf(w.workload.stages[s.Plan.Stage].steps[0]); !s.Plan.Across || kind == "delete" {
+	if !s.Plan.Across {
+		return "", nil
+	}
+	// A status's time says that a state was passed through, and the next step may have come first.
+	if s.symptoms = slices.DeleteFunc(s.symptoms, func(x oracle.Symptom) bool { return x.OnlyATime }); len(s.symptoms) == 0 {
+		return "the next step overtook this one, and only a status's timestamp shows it", nil
+	}
+	if kind, _ := kindOf(w.workload.stages[s.Plan.Stage].steps[0]); kind == "delete" {
 		return "", nil
 	}
 	return w.excuseSkippedStep(ctx, s, model)

@@ -127,6 +127,7 @@ func (c comparison) fields(m *Model) (all Symptoms) {
 		}
 		s := c.field(path)
 		if part, missing := c.onesided(path); part != nil && s.Check != nil && s.Oracle == EndState {
+			s.OnlyATime = false
 			s.Key, s.Text = "field "+c.id.resource+" "+part.String(), fmt.Sprintf("%s of %s is set, and is empty in a fault-free run", part, c.subject())
 			if missing {
 				s.Text = fmt.Sprintf("%s of %s is empty, and is set in a fault-free run", part, c.subject())
@@ -158,6 +159,7 @@ func (c comparison) field(path fieldpath.Path) Symptom {
 		Oracle: EndState, rank: rankField, Key: "field " + c.id.resource + " " + text,
 		Text: fmt.Sprintf("%s of %s has %s, where a fault-free run has %s", text, c.subject(), formatValues(got), formatValues(want)),
 	}
+	s.OnlyATime = path.Under("status") && !slices.ContainsFunc(slices.Concat(sortedValues(got), sortedValues(want)), func(v any) bool { return v != fieldpath.Symbol("time") })
 	if n := len(path); n > 2 && path[n-2].By == "type" && path[n-3].Key == "conditions" {
 		s.rank = rankCondition
 	}

@@ -213,6 +213,26 @@ func TestWhatAMereRestartChangesIsNotBlamedOnACrash(t *testing.T) {
 	}
 }
 
+func TestATimestampOfAStatusIsToldFromOtherDifferences(t *testing.T) {
+	const now = "2026-01-02T03:04:05Z"
+	for _, c := range []struct {
+		path      []string
+		value     string
+		onlyATime bool
+	}{
+		{[]string{"status", "startTime"}, now, true},
+		{[]string{"status", "at"}, "never", false},
+		{[]string{"status", "lastFailure", "at"}, now, false},
+		{[]string{"spec", "notAfter"}, now, false},
+	} {
+		w := hunttest.New(1)
+		w.Set(w.Fleet(1).Owner, c.value, c.path...)
+		if symptoms := hunttest.Learn(1, 1).Judge(w.EndStage()); len(symptoms) != 1 || symptoms[0].OnlyATime != c.onlyATime {
+			t.Errorf("%v: %+v", c.path, symptoms)
+		}
+	}
+}
+
 func TestADetourAndLastingDamageAreDifferentBugs(t *testing.T) {
 	symptoms := func(seed uint64, damage func(*world, fleet)) oracle.Symptoms {
 		w := hunttest.New(seed)

@@ -59,6 +59,8 @@ type Symptom struct {
 	Check *Check
 	// Own names the scenario's check, for OwnCheck.
 	Own string
+	// OnlyATime says that all that differs is whether a status has a timestamp.
+	OnlyATime bool
 
 	rank rank
 }
